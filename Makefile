@@ -1,0 +1,31 @@
+# The current stack, in .venv. It needs only Python 3 with pip; uv is installed beside it.
+UV := .uv/bin/uv
+BIN := .venv/bin
+PINS := --overrides overrides.txt --constraints constraints.txt
+
+.PHONY: demo setup test lint bench
+
+demo: setup
+	$(BIN)/neurograph run
+
+setup: .venv/.installed
+
+test: setup
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: setup
+	$(UV) pip install --quiet --python .venv $(PINS) --editable ".[bench]"
+	$(BIN)/python benchmarks/speed.py
+
+$(UV):
+	python3 -m pip install --quiet --target .uv "uv>=0.9"
+
+.venv/.installed: pyproject.toml overrides.txt constraints.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python ">=3.11,<3.14" .venv
+	$(UV) pip install --compile-bytecode --python .venv $(PINS) --editable ".[dev]"
+	touch $@

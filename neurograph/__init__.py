@@ -1,0 +1,67 @@
+"""Spiking graph networks, from a graph to a verified Lava run and an energy report.
+
+    Graph -> rates -> spike events -> SLAYER model -> Network -> Lava -> events -> report
+    data     features spikes          nn, training    network    targets hardware  reports
+
+`run` in `verbs/training.py` does all of it. Names are imported when first used, so that whatever
+needs neither torch nor Lava does not wait for them.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from neurograph.data import Graph as Graph
+    from neurograph.data import load as load
+    from neurograph.errors import InputError as InputError
+    from neurograph.errors import LavaError as LavaError
+    from neurograph.runs import Run as Run
+    from neurograph.runs import open_run as open_run
+    from neurograph.spikes.bounds import error_bound as error_bound
+    from neurograph.targets.processes import NetworkProcess as NetworkProcess
+    from neurograph.training.recipe import load_recipe as load_recipe
+    from neurograph.verbs.deploying import export as export
+    from neurograph.verbs.deploying import simulate as simulate
+    from neurograph.verbs.labelling import active as active
+    from neurograph.verbs.labelling import suggest as suggest
+    from neurograph.verbs.predicting import predict as predict
+    from neurograph.verbs.reporting import report as report
+    from neurograph.verbs.sweeping import sweep as sweep
+    from neurograph.verbs.training import run as run
+    from neurograph.verbs.training import train as train
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Graph": "data",
+    "load": "data",
+    "InputError": "errors",
+    "LavaError": "errors",
+    "Run": "runs",
+    "open_run": "runs",
+    "NetworkProcess": "targets.processes",
+    "load_recipe": "training.recipe",
+    "export": "verbs.deploying",
+    "simulate": "verbs.deploying",
+    "run": "verbs.training",
+    "train": "verbs.training",
+    "error_bound": "spikes.bounds",
+    "active": "verbs.labelling",
+    "suggest": "verbs.labelling",
+    "predict": "verbs.predicting",
+    "report": "verbs.reporting",
+    "sweep": "verbs.sweeping",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'neurograph' has no attribute '{name}'")
+    return getattr(import_module(f"neurograph.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,58 @@
+"""lava-nc's Processes and runtime. Importing this makes `fork` the start method, as Lava needs."""
+
+import multiprocessing
+
+from neurograph.door import repairs
+
+with repairs():
+    from lava.magma.core.decorator import implements, requires, tag
+    from lava.magma.core.model.py.model import PyLoihiProcessModel
+    from lava.magma.core.model.py.ports import PyInPort, PyOutPort
+    from lava.magma.core.model.py.type import LavaPyType
+    from lava.magma.core.model.sub.model import AbstractSubProcessModel
+    from lava.magma.core.process.ports.ports import InPort, OutPort
+    from lava.magma.core.process.process import AbstractProcess
+    from lava.magma.core.resources import CPU
+    from lava.magma.core.run_conditions import RunSteps
+    from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
+    from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
+    from lava.proc.dense.process import Dense
+    from lava.proc.io.sink import RingBuffer as BufferSink
+    from lava.proc.io.source import RingBuffer as BufferSource
+    from lava.proc.lif.process import LIFReset
+    from lava.proc.sparse.process import Sparse
+    from lava.utils.weightutils import SignMode
+
+multiprocessing.set_start_method("fork", force=True)
+
+__all__ = [
+    "CPU",
+    "AbstractProcess",
+    "AbstractSubProcessModel",
+    "BufferSink",
+    "BufferSource",
+    "Dense",
+    "InPort",
+    "LIFReset",
+    "LavaPyType",
+    "Loihi2HwCfg",
+    "Loihi2SimCfg",
+    "LoihiProtocol",
+    "OutPort",
+    "PyInPort",
+    "PyLoihiProcessModel",
+    "PyOutPort",
+    "RunSteps",
+    "SignMode",
+    "Sparse",
+    "implements",
+    "requires",
+    "tag",
+]
+
+
+def adapters() -> tuple[type, type]:
+    """The Processes that carry spikes onto and off a Loihi chip, from Intel's extension."""
+    from lava.proc.embedded_io.spike import NxToPyAdapter, PyToNxAdapter
+
+    return PyToNxAdapter, NxToPyAdapter

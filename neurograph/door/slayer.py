@@ -1,0 +1,18 @@
+"""lava-dl's SLAYER."""
+
+import logging
+
+from neurograph.door import repairs
+
+# SLAYER imports torch's CUDA extension builder, which then warns of a missing GPU.
+logging.getLogger("torch.utils.cpp_extension").addFilter(
+    lambda record: "No CUDA runtime" not in record.msg
+)
+
+with repairs():
+    from lava.lib.dl.slayer.block.cuba import Dense as CubaDense
+    from lava.lib.dl.slayer.neuron.dynamics.leaky_integrator import dynamics
+    from lava.lib.dl.slayer.spike import Spike
+    from lava.lib.dl.slayer.utils import quantize
+
+__all__ = ["CubaDense", "Spike", "dynamics", "quantize"]

@@ -1,0 +1,9 @@
+"""The failures that users are meant to see."""
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message names the cause and the fix."""
+
+
+class LavaError(RuntimeError):
+    """The Lava runtime crashed, was killed or stalled."""
