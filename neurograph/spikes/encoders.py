@@ -1,0 +1,112 @@
+"""Turning one node's rates into its spike events.
+
+Only exactly rounded arithmetic is used (no libm), so a seed means the same spikes everywhere.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+_DRAWS = 128  # random numbers made at a time, in a loop that vectorises
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+class Rows(NamedTuple):
+    """What the kernels need of `SpikeTrains`: CSR rates, and which rows to fire and how."""
+
+    starts: np.ndarray
+    inputs: np.ndarray
+    rates: np.ndarray
+    rows: np.ndarray
+    nodes: np.ndarray  # the node of each of `rows`, which keys its random stream
+    widest: int  # the most rates in one of `rows`
+    bernoulli: bool
+    steps: int
+    seed: int
+
+
+@njit(inline="always")
+def _mix(z: np.uint64) -> np.uint64:
+    """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@njit(inline="always")
+def _log(x: float) -> float:
+    """ln x to a relative 1e-8, from x = m 2^e with m near 1, and ln m = 2 atanh((m-1)/(m+1))."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - _SQRT_HALF_BITS) >> 52
+    m = np.int64(bits - (exponent << 52)).view(np.float64)
+    z = (m - 1) / (m + 1)
+    q = z * z
+    series = 2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9))))
+    return float(exponent * 0.6931471805599453 + z * series)
+
+
+@njit(cache=True, error_model="numpy")
+def _draw(key: np.uint64, first: int, logs: np.ndarray) -> None:
+    """Logarithms of the uniform numbers `first`, `first + 1`, ... of the stream `key`."""
+    for i in range(len(logs)):
+        bits = _mix(key + np.uint64(first + i) * _GOLDEN) >> np.uint64(12)
+        logs[i] = _log((np.int64(bits) + 0.5) * 2.0**-52)
+
+
+@njit(cache=True, error_model="numpy")
+def _bernoulli(
+    inputs: np.ndarray, rates: np.ndarray, steps: int, key: np.uint64, events: np.ndarray
+) -> int:
+    """The silence before each spike is geometric, floor(ln U / ln(1 - p)): one draw a spike."""
+    slopes = np.empty(len(rates))
+    for k in range(len(rates)):
+        p = np.float64(rates[k])
+        slopes[k] = 1 / min(_log(max(1 - p, 1e-300)), -1e-15) if p < 1 else 0.0
+    logs = np.empty(_DRAWS)
+    drawn = count = 0
+    for k in range(len(rates)):
+        step, source, slope = -1, inputs[k], slopes[k]
+        while True:
+            if drawn & (_DRAWS - 1) == 0:
+                _draw(key, drawn, logs)
+            step += 1 + int(logs[drawn & (_DRAWS - 1)] * slope)
+            drawn += 1
+            if step >= steps:
+                break
+            events[np.uintp(count), 0], events[np.uintp(count), 1] = source, step
+            count += 1
+    return count
+
+
+@njit(cache=True, error_model="numpy")
+def _evenly(inputs: np.ndarray, rates: np.ndarray, steps: int, events: np.ndarray) -> int:
+    """round(rate x steps) spikes, each in the middle of an equal share of the time."""
+    count = 0
+    for k in range(len(rates)):
+        spikes = int(np.float64(rates[k]) * steps + 0.5)
+        for spike in range(spikes):
+            events[count, 0], events[count, 1] = inputs[k], int((spike + 0.5) * steps / spikes)
+            count += 1
+    return count
+
+
+@njit(cache=True)
+def scratch(source: Rows) -> np.ndarray:
+    """Room for any one node's events. Memory that no spike reaches is never touched."""
+    return np.empty((source.widest * source.steps, 2), dtype=np.int32)
+
+
+@njit(cache=True)
+def fire(source: Rows, place: int, events: np.ndarray) -> int:
+    """Write the (input, step) events of node number `place`, by input; return how many."""
+    row = source.rows[place]
+    start, stop = source.starts[row], source.starts[row + 1]
+    inputs, rates = source.inputs[start:stop], source.rates[start:stop]
+    if not source.bernoulli:
+        return _evenly(inputs, rates, source.steps, events)
+    key = _mix(_mix(np.uint64(source.seed) + _GOLDEN) + np.uint64(source.nodes[place]) * _GOLDEN)
+    return _bernoulli(inputs, rates, source.steps, key, events)
