@@ -1,0 +1,101 @@
+"""Data sets by name: from `$NEUROGRAPH_DATA`, else downloaded once into the user's cache."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pooch
+from scipy import sparse
+
+from neurograph.data import benchmark_formats as formats
+from neurograph.data.graph import Graph, from_edges, number_classes
+from neurograph.data.matrices import read_arrays
+from neurograph.errors import InputError
+from neurograph.settings import Settings, read_toml
+
+BUILT_IN = "digits"
+DIGIT_NEIGHBOURS = 5
+
+
+class File(Settings):
+    sha256: str
+    remote: str | None = None  # its name at the source, where that differs
+
+
+class Dataset(Settings):
+    format: Literal["planetoid", "npz", "ogb"]
+    credit: str
+    source: str
+    files: dict[str, File] = {}  # noqa: RUF012
+
+
+DATASETS = {
+    name: Dataset(**entry) for name, entry in read_toml(Path(__file__).with_suffix(".toml")).items()
+}
+
+
+def digits() -> Graph:
+    """scikit-learn's 1,797 handwritten digits, each joined to its nearest neighbours."""
+    from scipy.spatial.distance import cdist
+    from sklearn.datasets import load_digits
+
+    pixels, values = load_digits(return_X_y=True)
+    # Distances are whole numbers, so a stable sort breaks ties alike on every machine.
+    order = np.argsort(cdist(pixels, pixels, "sqeuclidean"), axis=1, kind="stable")
+    source = np.repeat(np.arange(len(pixels)), DIGIT_NEIGHBOURS)
+    adjacency = from_edges(source, order[:, 1 : DIGIT_NEIGHBOURS + 1].ravel(), len(pixels))
+    features = sparse.csr_matrix(pixels / pixels.max(), dtype=np.float32)
+    return Graph(BUILT_IN, adjacency, features, *number_classes(values))
+
+
+def find(name: str) -> Path | None:
+    """The folder that already holds all of the set's files, if there is one."""
+    for root in filter(None, [os.environ.get("NEUROGRAPH_DATA"), pooch.os_cache("neurograph")]):
+        folder = Path(root, name)
+        if folder.is_dir() and all((folder / file).is_file() for file in DATASETS[name].files):
+            return folder
+    return None
+
+
+def download(name: str, dataset: Dataset, folder: Path) -> Path:
+    """Fetch the missing files. Each appears only once it is whole and its checksum is right."""
+    advice = f"in the folder {folder}, or in $NEUROGRAPH_DATA/{name}"
+    if not dataset.files:
+        raise InputError(f"{name} is not downloaded for you. Unpack {dataset.source} {advice}.")
+    for file, entry in dataset.files.items():
+        address = dataset.source + (entry.remote or file)
+        try:
+            pooch.retrieve(address, f"sha256:{entry.sha256}", fname=file, path=folder)
+        except (OSError, ValueError) as error:
+            cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
+            raise InputError(
+                f"Could not download {address} ({cause}). "
+                f"Try again, or put {', '.join(dataset.files)} {advice}."
+            ) from error
+    return folder
+
+
+def load_named(name: str) -> Graph:
+    if name == BUILT_IN:
+        return digits()
+    dataset = DATASETS[name]
+    folder = find(name) or download(name, dataset, pooch.os_cache("neurograph") / name)
+    if dataset.format == "planetoid":
+        return formats.read_planetoid(folder, name)
+    if dataset.format == "ogb":
+        return formats.read_ogb(folder, name)
+    return read_arrays(folder / next(iter(dataset.files)), name)
+
+
+def catalogue() -> dict[str, dict[str, str]]:
+    """Where each named set is on this machine, and whom to credit."""
+    rows = {
+        BUILT_IN: {"where": "built in", "credit": "Alpaydin and Kaynak 1998, from scikit-learn"}
+    }
+    for name, dataset in DATASETS.items():
+        absent = "downloads on first use" if dataset.files else "place by hand"
+        rows[name] = {"where": str(find(name) or absent), "credit": dataset.credit}
+    return rows

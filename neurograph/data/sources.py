@@ -1,0 +1,237 @@
+"""Telling what a file, a folder or an object is, and handing it to its reader."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from neurograph.data import benchmark_formats, matrices
+from neurograph.data.assemble import Choices, assemble
+from neurograph.data.graph import Graph
+from neurograph.data.table import (
+    TABLE_SUFFIXES,
+    Table,
+    from_frame,
+    from_records,
+    make_table,
+    read_table,
+    read_text,
+    read_workbook,
+)
+from neurograph.errors import InputError
+from neurograph.limits import reserve
+
+_ARRAYS, _MARKUP = (".npz", ".zip", ".mat"), (".graphml", ".gml")
+_MARKUP_GROWTH = 30  # bytes in memory for a byte of GraphML, GML or JSON
+
+
+@contextmanager
+def _reading(path: object) -> Iterator[None]:
+    """Parsers raise all kinds of exceptions on a damaged file; each becomes one message."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. In Excel, save it as 'CSV UTF-8'.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except Exception as error:
+        raise InputError(
+            f"Cannot read {path}: {error}. Check its format, or save it again."
+        ) from error
+
+
+def _part(source: Any, role: str) -> Table | sparse.csr_matrix | None:
+    """The edges or the features."""
+    if source is None or isinstance(source, Table):
+        return source
+    if hasattr(source, "columns"):
+        return from_frame(source, f"The frame of {role}")
+    if not isinstance(source, str | Path):
+        return matrices.checked(source, f"The matrix of {role}")
+    path = Path(source)
+    with _reading(path):
+        if path.suffix.lower() in matrices.MATRIX_SUFFIXES:
+            return matrices.read_matrix(path)
+        if path.suffix.lower() != ".json":
+            return read_table(path, role)
+        reserve(
+            _MARKUP_GROWTH * path.stat().st_size, f"Reading {path}", "use triplets in a CSV file"
+        )
+        lists = json.loads(path.read_bytes())
+        if not isinstance(lists, dict):
+            raise InputError(f'{path} must map each node id to a list, as {{"7": [3, 12]}}.')
+        ids, cells = list(lists), list(map(json.dumps, lists.values()))
+        return make_table(
+            str(path), ["", "lists"], [ids, cells], where=lambda row: f"node {ids[row]}"
+        )
+
+
+def _tables_of(graph: Any, origin: str) -> tuple[Table, Table]:
+    """A NetworkX graph as a node table, whose first column is the id, and an edge table."""
+    nodes = from_records(
+        origin, [{"__id": str(node), **values} for node, values in graph.nodes(data=True)]
+    )
+    source, target, weight = (
+        zip(*graph.edges(data="weight", default=1), strict=True)
+        if graph.number_of_edges()
+        else ((), (), ())
+    )
+    columns = list(map(str, source)), list(map(str, target)), list(weight)
+    return nodes, make_table(
+        origin, ["source", "target", "weight"], columns, where=lambda row: f"edge {row + 1}"
+    )
+
+
+def _read_markup(path: Path) -> Any:
+    import networkx
+
+    reserve(_MARKUP_GROWTH * path.stat().st_size, f"Reading {path}", "use node and edge tables")
+    if path.suffix.lower() == ".graphml":
+        graph = networkx.read_graphml(path)
+        for _, values in graph.nodes(data=True):
+            values.update(
+                {k: v for k, v in graph.graph.get("node_default", {}).items() if k not in values}
+            )
+        return graph
+    # Declaring a multigraph lets repeated edges through.
+    text = re.sub(
+        r"\bgraph\s*\[", "graph [ multigraph 1", path.read_text(encoding="utf-8-sig"), count=1
+    )
+    graph = networkx.parse_gml(text, label=None)
+    names = networkx.get_node_attributes(graph, "label")
+    if len(set(names.values())) < len(graph):
+        return graph
+    for _, values in graph.nodes(data=True):
+        del values["label"]
+    return networkx.relabel_nodes(graph, names)
+
+
+def _only(paths: list[Path], folder: Path, what: str) -> Path | None:
+    if len(paths) > 1:
+        raise InputError(
+            f"{folder} holds several {what}: {', '.join(p.name for p in paths)}. Name the file."
+        )
+    return paths[0] if paths else None
+
+
+def _read_folder(folder: Path, edges: Any, features: Any, choices: Choices) -> Graph:
+    paths = sorted(
+        p
+        for p in folder.iterdir()
+        if p.is_file() and not re.match(r"[.~]|readme|licen[cs]e", p.name.lower())
+    )
+    name = folder.resolve().name
+    if planetoid := _only(sorted(folder.glob("ind.*.allx")), folder, "Planetoid sets"):
+        return benchmark_formats.read_planetoid(folder, planetoid.name.split(".")[1])
+    if any(folder.glob("raw/edge.csv.gz")):
+        return benchmark_formats.read_ogb(folder, name)
+
+    def called(pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
+        return [
+            p for p in paths if re.search(pattern, p.name.lower()) and p.suffix.lower() in suffixes
+        ]
+
+    parts = (*TABLE_SUFFIXES, *matrices.MATRIX_SUFFIXES)
+    edge_files, feature_files = (
+        called("edge|link", parts),
+        called(r"feature|\.json$", (*parts, ".json")),
+    )
+    tables = [
+        p for p in called("", (*TABLE_SUFFIXES, ".content")) if p not in edge_files + feature_files
+    ]
+    main = _only([p for p in tables if "node" in p.name.lower()] or tables, folder, "node tables")
+    if main is None:
+        main = _only(called("", _ARRAYS + _MARKUP), folder, "graphs")
+    else:
+        edges = _only(edge_files, folder, "edge tables") if edges is None else edges
+        features = _only(feature_files, folder, "feature files") if features is None else features
+    if main is None:
+        raise InputError(f"{folder} holds no graph that neurograph reads; see docs/data.md.")
+    return _read_file(main, name, edges, features, choices)
+
+
+def _read_file(path: Path, name: str, edges: Any, features: Any, choices: Choices) -> Graph:
+    suffix = path.suffix.lower()
+    with _reading(path):
+        if suffix in _ARRAYS:
+            if (
+                edges is not None
+                or features is not None
+                or choices.label
+                or choices.id
+                or choices.ignore
+            ):
+                raise InputError(
+                    f"{path} holds a whole graph; options for tables do not apply to it."
+                )
+            return matrices.read_arrays(path, name, choices.labelled)
+        if suffix in _MARKUP:
+            return _from_networkx(_read_markup(path), name, str(path), features, choices)
+        if suffix in (".content", ".cites"):
+            table = read_text(path.with_suffix(".content"), "\t ", header=False)
+            table.names[0], table.names[-1] = "id", "label"
+            edges = edges or read_text(path.with_suffix(".cites"), "\t ", header=False)
+        elif suffix == ".xlsx":
+            sheets = read_workbook(path)
+            table = sheets.get("nodes") or next(iter(sheets.values()))
+            edges = sheets.get("edges") if edges is None else edges
+        elif suffix == ".mtx":
+            raise InputError(
+                f"{path} has no labels; give a node table, and this file as its --edges."
+            )
+        elif suffix in TABLE_SUFFIXES:
+            table = read_table(path, "nodes")
+        else:
+            known = ", ".join((*TABLE_SUFFIXES, *_MARKUP, *_ARRAYS, ".content"))
+            raise InputError(
+                f"Cannot tell the format of {path}; its name must end in one of {known}."
+            )
+        return assemble(name, table, _part(edges, "edges"), _part(features, "features"), choices)
+
+
+def _from_networkx(graph: Any, name: str, origin: str, features: Any, choices: Choices) -> Graph:
+    nodes, edges = _tables_of(graph, origin)
+    nodes.names[0] = "node id"
+    return assemble(
+        name,
+        nodes,
+        edges,
+        _part(features, "features"),
+        Choices(**{**vars(choices), "id": "node id"}),
+    )
+
+
+def read(data: Any, edges: Any, features: Any, label: Any, choices: Choices) -> Graph:
+    """`label` is an array of labels, for a graph that is given as a matrix."""
+    if isinstance(data, str | Path):
+        path = Path(data)
+        with _reading(path):
+            if path.is_dir():
+                return _read_folder(path, edges, features, choices)
+        return _read_file(path, path.stem, edges, features, choices)
+    if hasattr(data, "number_of_edges"):
+        return _from_networkx(data, data.name or "graph", "The NetworkX graph", features, choices)
+    if hasattr(data, "edge_index") and not hasattr(data, "columns"):
+        arrays = {
+            key: value.detach().cpu().numpy()
+            for key, value in data.items()
+            if hasattr(value, "detach")
+        }
+        return matrices.from_arrays("graph", arrays, "The Data object", choices.labelled)
+    if hasattr(data, "columns"):
+        table = from_frame(data, "The frame of nodes")
+        return assemble("graph", table, _part(edges, "edges"), _part(features, "features"), choices)
+    if sparse.issparse(data) or isinstance(data, np.ndarray):
+        given = {"adj": data, "features": features, "labels": label}
+        arrays = {key: value for key, value in given.items() if value is not None}
+        return matrices.from_arrays("graph", arrays, "The given graph", choices.labelled)
+    raise InputError(f"Cannot read a graph from a {type(data).__name__}; see docs/data.md.")

@@ -1,0 +1,59 @@
+"""Bringing raw feature columns of any unit to one scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Statistics of the columns in the training graph."""
+
+    centre: np.ndarray  # 0 for a sparse column; it also stands in for a missing value
+    unit: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def fit(cls, features: sparse.csr_matrix) -> Columns:
+        nodes, width = features.shape
+        known = ~np.isnan(features.data)
+        column, values = features.indices[known], features.data[known].astype(np.float64)
+        present = nodes - np.bincount(features.indices[~known], minlength=width)
+        filled = np.bincount(column[values != 0], minlength=width)
+
+        def total(weights: np.ndarray) -> np.ndarray:
+            return np.bincount(column, weights, minlength=width)
+
+        mean = total(values) / np.maximum(present, 1)
+        stored = np.bincount(column, minlength=width)
+        squares = total((values - mean[column]) ** 2) + (present - stored) * mean**2
+        deviation = np.sqrt(squares / np.maximum(present, 1))
+        dense = filled > present / 2
+        unit = np.where(dense, deviation, total(np.abs(values)) / np.maximum(filled, 1))
+        varies = deviation > 1e-7 * np.abs(mean)
+        rarity = np.sqrt(np.log((1 + nodes) / (1 + filled)) + 1)
+        weight = np.where(dense, 1, rarity) * varies
+        return cls(mean * dense, np.where(varies, unit, 1), weight)
+
+    def filled(self, features: sparse.csr_matrix) -> sparse.csr_matrix:
+        result = features.copy()
+        missing = np.isnan(result.data)
+        result.data[missing] = self.centre[result.indices[missing]]
+        return result
+
+    def standardised(self, features: sparse.csr_matrix) -> sparse.csr_matrix:
+        """Mostly filled columns become z-scores and sparse ones tf-idf weights, both on a
+        logarithmic scale. Rows then get unit length; a last, constant column keeps their size.
+        """
+        ones = sparse.csr_matrix(np.ones((features.shape[0], 1), dtype=np.float32))
+        result = (self.filled(features) - ones @ sparse.csr_matrix(self.centre)).tocsr()
+        scaled = result.data / self.unit[result.indices]
+        result.data = np.sign(scaled) * np.log2(1 + np.abs(scaled)) * self.weight[result.indices]
+        result = sparse.hstack([result, ones], format="csr", dtype=np.float32)
+        result.eliminate_zeros()
+        lengths = np.sqrt(np.add.reduceat(result.data**2, result.indptr[:-1]))
+        result.data /= np.repeat(lengths, np.diff(result.indptr))
+        return result.sorted_indices()

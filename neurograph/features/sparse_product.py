@@ -1,0 +1,71 @@
+"""The product of two sparse matrices on all cores, with sorted rows; SciPy's is neither."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba import njit, prange
+from numba.cpython.unsafe import numbers
+from scipy import sparse
+
+from neurograph.limits import reserve
+
+_ONE, _SHIFT, _LOW = np.uint64(1), np.uint64(6), np.uint64(63)
+trailing_zeros: Any = numbers.trailing_zeros
+_ENTRY_BYTES = 24  # a value and an index, and the copies that later stages make
+
+Parts = tuple[np.ndarray, np.ndarray, np.ndarray]  # a CSR matrix's indptr, indices and data
+
+
+def _parts(matrix: sparse.csr_matrix) -> Parts:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+def sparse_product(left: sparse.csr_matrix, right: sparse.csr_matrix) -> sparse.csr_matrix:
+    starts = np.zeros(left.shape[0] + 1, np.int64)
+    shared = _parts(left), _parts(right), right.shape[1], numba.get_num_threads()
+    _multiply(*shared, (starts, np.empty(0, np.int32), np.empty(0, np.float32)))
+    np.cumsum(starts, out=starts)
+    reserve(_ENTRY_BYTES * starts[-1], "The propagated features", "use the default recipe")
+    columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    if len(values):
+        _multiply(*shared, (starts, columns, values))
+    return sparse.csr_matrix((values, columns, starts), shape=(left.shape[0], right.shape[1]))
+
+
+@njit(cache=True, parallel=True)
+def _multiply(left: Parts, right: Parts, width: int, parts: int, result: Parts) -> None:
+    """With no room for values, this only writes each row's length into the result's indptr."""
+    left_starts, left_columns, left_values = left
+    right_starts, right_columns, right_values = right
+    starts, columns, values = result
+    for part in prange(parts):
+        # A row's columns are bits; a second level of bits marks the words that hold any.
+        sums, bits = np.zeros(width, np.float32), np.zeros((width >> 6) + 1, np.uint64)
+        marks = np.zeros((width >> 12) + 1, np.uint64)
+        for row in range(part, len(starts) - 1, parts):
+            for k in range(left_starts[row], left_starts[row + 1]):
+                other, factor = left_columns[k], left_values[k]
+                for j in range(np.uintp(right_starts[other]), np.uintp(right_starts[other + 1])):
+                    column = np.uint64(right_columns[j])
+                    sums[column] += factor * right_values[j]
+                    word = column >> _SHIFT
+                    if not bits[word]:
+                        marks[word >> _SHIFT] |= _ONE << (word & _LOW)
+                    bits[word] |= _ONE << (column & _LOW)
+            at = starts[row] if len(values) else 0
+            for group in range(len(marks)):
+                while marks[group]:
+                    word = (np.uint64(group) << _SHIFT) + trailing_zeros(marks[group])
+                    marks[group] &= marks[group] - _ONE
+                    found, bits[word] = bits[word], 0
+                    while found:
+                        column = (word << _SHIFT) + trailing_zeros(found)
+                        found &= found - _ONE
+                        if len(values):
+                            columns[at], values[at], sums[column] = column, sums[column], 0
+                        at += 1
+            if not len(values):
+                starts[row + 1] = at
