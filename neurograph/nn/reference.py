@@ -1,0 +1,81 @@
+"""The same neurons through SLAYER's own forward and backward passes, on any torch device.
+
+Tensors are (nodes, neurons, steps) in weight units. SLAYER's state neither wraps nor saturates,
+so this equals Lava as long as the state stays within its 24 bits.
+"""
+
+from __future__ import annotations
+
+import torch
+
+from neurograph.door import slayer
+from neurograph.spikes.neurons import (
+    BIAS,
+    NEGATIVE_SUBTRACT,
+    NEGATIVE_THRESHOLD,
+    SUBTRACT,
+    THRESHOLD,
+)
+
+Surrogate = tuple[float, float]  # width and height
+
+_STATE_SCALE = 64  # states a weight unit
+_ABOVE = 1e-9  # SLAYER fires at its threshold and Lava only above it; less than any real excess
+
+
+def _leak(
+    drive: torch.Tensor, decay: torch.Tensor, state: torch.Tensor | None = None, reset: float = -1
+) -> torch.Tensor:
+    start = drive.new_zeros(drive.shape[:-1]) if state is None else state.contiguous()
+    result: torch.Tensor = slayer.dynamics(drive, decay, start, _STATE_SCALE, reset)
+    return result
+
+
+def _fire(voltage: torch.Tensor, threshold: torch.Tensor, surrogate: Surrogate) -> torch.Tensor:
+    excess = (voltage - threshold) / threshold
+    spikes: torch.Tensor = slayer.Spike.apply(excess, _ABOVE, *surrogate, False, None, 1)
+    return spikes
+
+
+def reset_to_zero(
+    drive: torch.Tensor,
+    table: torch.Tensor,
+    decays: tuple[torch.Tensor, torch.Tensor],
+    surrogate: Surrogate,
+) -> torch.Tensor:
+    """SLAYER's CUBA dynamics take one threshold, so each distinct threshold is one call."""
+    current = _leak(drive, decays[0]) + table[BIAS, :, None]
+    voltage = torch.empty_like(current)
+    for threshold in table[THRESHOLD].unique().tolist():
+        group = table[THRESHOLD] == threshold
+        voltage[:, group] = _leak(current[:, group], decays[1], reset=threshold + 1 / _STATE_SCALE)
+    return _fire(voltage, table[THRESHOLD, :, None], surrogate)
+
+
+def subtractive(
+    drive: torch.Tensor,
+    table: torch.Tensor,
+    decays: tuple[torch.Tensor, torch.Tensor],
+    surrogate: Surrogate,
+) -> torch.Tensor:
+    """SLAYER has no such reset. Stepping its integrator finds the spikes; a second pass, with
+    their subtractions as input, records the gradient.
+    """
+    high, low = table[THRESHOLD], table[NEGATIVE_THRESHOLD]
+    signs = torch.zeros_like(drive)  # of the spike one step earlier
+
+    def feedback(sign: torch.Tensor) -> torch.Tensor:
+        return (sign < 0) * table[NEGATIVE_SUBTRACT, :, None] - (sign > 0) * table[
+            SUBTRACT, :, None
+        ]
+
+    with torch.no_grad():
+        state = None
+        for t in range(drive.shape[2] - 1):
+            now = slice(t, t + 1)
+            state = _leak(drive[..., now] + feedback(signs[..., now]), decays[0], state)[..., 0]
+            signs[..., t + 1] = (state > high).float() - (-state > low).float()
+    reset = feedback(signs)
+    voltage = _leak(drive + reset.detach(), decays[0]) + (reset - reset.detach())
+    spikes = _fire(voltage, high[:, None], surrogate)
+    return spikes - _fire(-voltage, low[:, None], surrogate) if low.isfinite().all() else spikes

@@ -1,0 +1,158 @@
+"""A finished run and its folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from scipy import sparse
+
+from neurograph import files
+from neurograph.classifier import Classifier
+from neurograph.errors import InputError
+from neurograph.network import Network
+from neurograph.spikes import SpikeTrains
+
+NETWORK, TEST, REPORT = "network.safetensors", "test.safetensors", "report.json"
+CHECKPOINT, PAGES = "checkpoint.safetensors", ("report.html", "report.csv")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The test nodes, and what the trained SLAYER model fired for them."""
+
+    rates: sparse.csr_matrix
+    nodes: np.ndarray
+    labels: np.ndarray
+    spikes: np.ndarray  # (nodes, classes, steps)
+
+    def to_bytes(self) -> bytes:
+        rates = {name: getattr(self.rates, name) for name in ("data", "indices", "indptr")}
+        return files.pack({**vars(self), **rates, "rates": np.array(self.rates.shape)}, {})
+
+    @classmethod
+    def read(cls, path: Path) -> Evidence:
+        arrays, _ = files.unpack(path)
+        try:
+            parts = tuple(arrays.pop(name) for name in ("data", "indices", "indptr"))
+            rates = sparse.csr_matrix(parts, shape=tuple(arrays.pop("rates")))
+            rates.check_format()  # the kernels trust these indices
+            return cls(rates, **arrays)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{path} does not hold a run's test nodes: {error}") from error
+
+
+@dataclass
+class Run:
+    classifier: Classifier
+    test: Evidence
+    report: dict[str, Any]  # what report.json holds
+    folder: Path | None = None
+
+    @property
+    def network(self) -> Network:
+        return self.classifier.network
+
+    @cached_property
+    def trains(self) -> SpikeTrains:
+        """The input spikes of the test nodes."""
+        return self.classifier.encode(self.test.rates, self.test.nodes)
+
+    def write(self, folder: Path) -> None:
+        """Into a folder that `claim` holds."""
+        contents = {
+            REPORT: files.to_json(self.report),
+            TEST: self.test.to_bytes(),
+            NETWORK: self.classifier.to_bytes(),
+        }
+        files.write({folder / name: data for name, data in contents.items()})
+        for stale in CHECKPOINT, *PAGES:
+            (folder / stale).unlink(missing_ok=True)
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> Run:
+        """Store the run, and return it as the run of that folder."""
+        with claim(Path(folder), overwrite):
+            self.write(Path(folder))
+        return replace(self, folder=Path(folder))
+
+    def save_report(self) -> None:
+        """Update report.json, unless the folder is read-only, busy or holds another run by now."""
+        if self.folder is not None:
+            with suppress(InputError), claim(self.folder, overwrite=True):
+                if _read_report(self.folder).get("id") == self.report["id"]:
+                    files.write({self.folder / REPORT: files.to_json(self.report)})
+
+
+def _read_report(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / REPORT).read_bytes()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot read {folder / REPORT}: {error}") from error
+
+
+def _finished(folder: Path) -> Path:
+    if not (folder / NETWORK).is_file():
+        unfinished = (folder / CHECKPOINT).is_file()
+        fix = "repeat the command that began it" if unfinished else "give the --out of a run"
+        raise InputError(f"{folder} holds no {NETWORK}; {fix}.")
+    return folder
+
+
+def open_classifier(run: Run | str | Path) -> Classifier:
+    return (
+        run.classifier if isinstance(run, Run) else Classifier.read(_finished(Path(run)) / NETWORK)
+    )
+
+
+def open_run(run: Run | str | Path) -> Run:
+    """The run stored in a folder."""
+    if isinstance(run, Run):
+        return run
+    folder = Path(run)
+    return Run(open_classifier(folder), Evidence.read(folder / TEST), _read_report(folder), folder)
+
+
+def spare_runs(path: Path) -> None:
+    """Refuse an output file that would replace part of a stored run."""
+    if path.name in (NETWORK, TEST, REPORT) and (path.parent / NETWORK).exists():
+        raise InputError(f"{path} belongs to a run; choose another name.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Create a folder and be its only writer. The lock ends with the process."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(
+            f"Another run is writing to {folder}; wait, or choose another --out."
+        ) from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another --out."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def claim(folder: Path, overwrite: bool = False) -> Iterator[None]:
+    with locked(folder):
+        if not overwrite and any(
+            (folder / name).exists() for name in (NETWORK, TEST, REPORT, *PAGES)
+        ):
+            raise InputError(
+                f"{folder} already holds a run; choose another --out or add --overwrite."
+            )
+        yield

@@ -1,0 +1,1 @@
+"""Recipes and what carries them out. `training.recipe` alone does not import torch."""

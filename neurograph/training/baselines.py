@@ -1,0 +1,253 @@
+"""The papers' non-spiking baselines, from PyTorch Geometric's layers, with their operation counts.
+
+Each first layer multiplies the sparse features, which is the cheapest fair way to run it.
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import ClassVar
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch.nn import functional
+
+from neurograph import progress
+from neurograph.data import Graph, Split
+from neurograph.features.columns import Columns
+from neurograph.features.propagation import normalised
+from neurograph.training.operators import Operator, load_weights, weights_of
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore", FutureWarning)  # about its own use of torch.jit
+    from torch_geometric import nn as layers
+
+_PATIENCE = 30  # epochs without a better validation accuracy
+
+
+def as_tensor(matrix: sparse.csr_matrix) -> torch.Tensor:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # torch calls its CSR tensors a beta
+        starts, columns = (
+            torch.from_numpy(each).long() for each in (matrix.indptr, matrix.indices)
+        )
+        return torch.sparse_csr_tensor(starts, columns, torch.from_numpy(matrix.data), matrix.shape)
+
+
+class Inputs:
+    """A graph and its prepared features, as the layers take them."""
+
+    def __init__(self, graph: Graph, features: sparse.csr_matrix, device: str) -> None:
+        self.matrix, self.hop = features, normalised(graph.adjacency)
+        self.operator = Operator(features) if device == "cpu" else None
+        self.features, self.smooth = (as_tensor(each).to(device) for each in (features, self.hop))
+        self.edges = torch.from_numpy(np.vstack(self.hop.nonzero()).astype(np.int64)).to(device)
+        self.filled, self.degree = features.nnz / graph.nodes, self.hop.nnz / graph.nodes
+
+    def times(self, weights: torch.Tensor, dropout: float) -> torch.Tensor:
+        return self.operator(weights, dropout) if self.operator else self.features @ weights
+
+
+class Model(torch.nn.Module):
+    """Subclasses carry the settings of their own papers."""
+
+    hidden: ClassVar[int] = 16
+    dropout: ClassVar[float] = 0.5
+    learning_rate: ClassVar[float] = 0.01
+    weight_decay: ClassVar[float] = 5e-4
+    epochs: ClassVar[int] = 200
+
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.classes = classes
+        first = torch.empty(features, self.hidden or classes)
+        self.first = torch.nn.Parameter(torch.nn.init.xavier_uniform_(first))
+        self.build()
+
+    def build(self) -> None:
+        raise NotImplementedError
+
+    def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        raise NotImplementedError
+
+    def later_macs(self, degree: float) -> float:
+        raise NotImplementedError
+
+    def forward(self, inputs: Inputs) -> torch.Tensor:
+        return self.rest(inputs.times(self.first, self.dropout * self.training), inputs)
+
+    def macs(self, features: float, degree: float) -> float:
+        """A node, given how many features are multiplied and the mean degree with self-loops."""
+        return features * self.first.shape[1] + self.later_macs(degree)
+
+    def drop(self, hidden: torch.Tensor) -> torch.Tensor:
+        return functional.dropout(hidden, self.dropout, self.training)
+
+
+class GCN(Model):
+    def build(self) -> None:
+        self.one = layers.GCNConv(self.hidden, self.hidden, normalize=False)
+        self.one.lin = torch.nn.Identity()  # `first` has done this
+        self.two = layers.GCNConv(self.hidden, self.classes, normalize=False)
+
+    def sample(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        return hidden
+
+    def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        hidden = self.drop(self.one(hidden, inputs.smooth).relu())
+        logits: torch.Tensor = self.two(self.sample(hidden, inputs), inputs.smooth)
+        return logits
+
+    def later_macs(self, degree: float) -> float:
+        return degree * (self.hidden + self.classes) + self.hidden * self.classes
+
+
+class FastGCN(GCN):
+    """Trains on hidden nodes drawn by importance; like its paper's code, it propagates the first
+    layer exactly. Inference is GCN's.
+    """
+
+    def sample(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        if self.training:
+            chance = torch.from_numpy(np.ravel(inputs.hop.power(2).sum(axis=0)))
+            chance, draws = chance / chance.sum(), max(len(hidden) // 2, 1)
+            drawn = torch.multinomial(chance, draws, replacement=True).bincount(
+                minlength=len(hidden)
+            )
+            hidden = hidden * (drawn / (draws * chance))[:, None]
+        return hidden
+
+
+class SGC(Model):
+    """S^2 X W, computed as S^2 (X W)."""
+
+    hidden, dropout, learning_rate, weight_decay, epochs = 0, 0.0, 0.2, 1e-5, 100
+
+    def build(self) -> None:
+        self.hops = layers.APPNP(K=2, alpha=0.0, normalize=False)
+        self.bias = torch.nn.Parameter(torch.zeros(self.classes))
+
+    def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        logits: torch.Tensor = self.hops(hidden, inputs.smooth) + self.bias
+        return logits
+
+    def later_macs(self, degree: float) -> float:
+        return 2 * degree * self.classes
+
+
+class GAT(Model):
+    hidden, dropout, learning_rate = 64, 0.6, 0.01
+    heads = 8
+
+    def build(self) -> None:
+        options = {"dropout": self.dropout, "add_self_loops": False}
+        self.one = layers.GATConv(self.hidden, self.hidden // self.heads, self.heads, **options)
+        self.one.lin = torch.nn.Identity()
+        self.two = layers.GATConv(self.hidden, self.classes, **options)
+
+    def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        hidden = self.drop(functional.elu(self.one(hidden, inputs.edges)))
+        logits: torch.Tensor = self.two(hidden, inputs.edges)
+        return logits
+
+    def later_macs(self, degree: float) -> float:
+        widths = self.hidden + self.classes  # two scores a node, and a weighted sum an edge
+        return (2 + degree) * widths + degree * (self.heads + 1) + self.hidden * self.classes
+
+
+class DAGNN(Model):
+    hidden, dropout, weight_decay = 64, 0.5, 5e-3
+    depth = 10
+
+    def build(self) -> None:
+        self.bias = torch.nn.Parameter(torch.zeros(self.hidden))
+        self.second = torch.nn.Linear(self.hidden, self.classes)
+        self.hop, self.gate = layers.SimpleConv(), torch.nn.Linear(self.classes, 1)
+
+    def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
+        hops = [self.second(self.drop((hidden + self.bias).relu()))]
+        for _ in range(self.depth):
+            hops.append(self.hop(hops[-1], inputs.smooth))
+        stacked = torch.stack(hops)
+        logits: torch.Tensor = (self.gate(stacked).sigmoid() * stacked).sum(dim=0)
+        return logits
+
+    def later_macs(self, degree: float) -> float:
+        return (self.hidden + self.depth * degree + 2 * (self.depth + 1)) * self.classes
+
+
+MODELS: dict[str, type[Model]] = {
+    each.__name__.lower(): each for each in (GCN, SGC, GAT, FastGCN, DAGNN)
+}
+
+
+class Learning:
+    """A baseline on one graph, with its optimiser. It reseeds torch's random numbers."""
+
+    def __init__(self, name: str, graph: Graph, seed: int, labels: int = 1) -> None:
+        self.columns = Columns.fit(graph.features)
+        # The papers' settings suit sparse counts and 20 labels a class. Elsewhere they underfit,
+        # so the baseline gets the default recipe's features, and less weight decay.
+        scarcity = min(1, 20 * graph.classes / labels)
+        values = self.columns.filled(graph.features)
+        counts = values.data.min(initial=0) >= 0 and values.nnz < 0.2 * np.prod(values.shape)
+        self.standardise = scarcity < 0.75 or not counts
+        self.inputs = self.inputs_of(graph)
+        torch.manual_seed(seed)
+        self.model = model = MODELS[name](self.inputs.matrix.shape[1], graph.classes)
+        decay = model.weight_decay * scarcity
+        self.optimiser = torch.optim.Adam(
+            model.parameters(), model.learning_rate, weight_decay=decay
+        )
+
+    def inputs_of(self, graph: Graph, device: str = "cpu") -> Inputs:
+        """Unless they are standardised, rows sum to 1, as in Kipf and Welling 2017."""
+        if self.standardise:
+            return Inputs(graph, self.columns.standardised(graph.features), device)
+        features = self.columns.filled(graph.features)
+        sums = np.ravel(features.sum(axis=1))
+        return Inputs(
+            graph, (sparse.diags(1 / np.where(sums > 0, sums, 1)) @ features).tocsr(), device
+        )
+
+    def step(self, nodes: np.ndarray, labels: np.ndarray) -> None:
+        self.optimiser.zero_grad()
+        logits = self.model.train()(self.inputs)
+        functional.cross_entropy(logits[nodes], torch.from_numpy(labels).long()).backward()
+        self.optimiser.step()
+
+    @torch.no_grad()
+    def logits(self, inputs: Inputs) -> torch.Tensor:
+        return self.model.eval()(inputs)
+
+    def evaluate(self, graph: Graph, split: Split) -> dict[str, dict[str, float]]:
+        """Accuracy on the whole graph, and multiply-accumulates a node."""
+        inputs = self.inputs_of(graph)
+        right = self.logits(inputs).argmax(dim=1).numpy() == graph.labels
+        widths = {"dense_features": inputs.matrix.shape[1], "sparse_features": inputs.filled}
+        return {
+            "accuracy": {
+                part: float(right[getattr(split, part)].mean()) for part in ("validation", "test")
+            },
+            "macs": {name: self.model.macs(width, inputs.degree) for name, width in widths.items()},
+        }
+
+
+def train_baseline(name: str, graph: Graph, split: Split, seed: int) -> Learning:
+    """Keeps the weights that did best on validation."""
+    with torch.random.fork_rng(devices=[]):
+        learning = Learning(name, graph, seed, len(split.train))
+        model, best, best_epoch, weights = learning.model, -1.0, 0, {}
+        with progress.bar(f"Training the {type(model).__name__} baseline", model.epochs) as advance:
+            for epoch in range(1, model.epochs + 1):
+                learning.step(split.train, graph.labels[split.train])
+                advance(1)
+                if epoch % 5 == 0:
+                    right = learning.logits(learning.inputs).argmax(dim=1).numpy() == graph.labels
+                    if (score := right[split.validation].mean()) >= best:
+                        best, best_epoch, weights = score, epoch, weights_of(model)
+                    if epoch > model.epochs / 2 and epoch - best_epoch >= _PATIENCE:
+                        break
+    load_weights(model, weights)
+    return learning

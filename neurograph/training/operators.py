@@ -1,0 +1,92 @@
+"""Small torch parts that the teachers, the baselines and the training loop share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit, prange
+from scipy import sparse
+
+from neurograph.features.propagation import product
+
+_SHIFTS = 65537
+_TABLE = 4096
+
+
+def weights_of(model: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.cpu().numpy().copy() for name, value in model.state_dict().items()}
+
+
+def load_weights(model: torch.nn.Module, weights: dict[str, np.ndarray]) -> None:
+    model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+
+class Dropout:
+    """One long random mask, read from a new offset each time, which is far cheaper than drawing."""
+
+    def __init__(self, size: int, rate: float, random: np.random.Generator) -> None:
+        self.size, self.random = size, random
+        self.mask = (random.random(size + _SHIFTS, np.float32) >= rate) / np.float32(1 - rate)
+
+    def __call__(self) -> np.ndarray:
+        return self.mask[self.random.integers(_SHIFTS) :][: self.size]
+
+
+class Operator:
+    """`operator(dense, dropout)` is `matrix @ dense`, with dropout on the stored values."""
+
+    def __init__(self, matrix: sparse.csr_matrix) -> None:
+        self.matrix, self.transposed = matrix, matrix.T.tocsr()
+
+    def __call__(self, dense: torch.Tensor, dropout: float = 0.0) -> torch.Tensor:
+        result: torch.Tensor = _Product.apply(dense, self, dropout)
+        return result
+
+
+class _Product(torch.autograd.Function):
+    """An entry is dropped by a table look-up on random keys of its row and column, which finds the
+    same entries in the transposed matrix.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, dense: torch.Tensor, operator: Operator, dropout: float) -> torch.Tensor:
+        ctx.operator, ctx.mask = operator, None
+        if dropout:
+            keys = (
+                torch.randint(_TABLE, (size,), dtype=torch.int16) for size in operator.matrix.shape
+            )
+            table = (torch.rand(_TABLE) >= dropout) / (1 - dropout)
+            ctx.mask = tuple(each.numpy() for each in (*keys, table))
+        return _times(operator.matrix, dense.detach(), ctx.mask)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        mask = ctx.mask and (ctx.mask[1], ctx.mask[0], ctx.mask[2])
+        return _times(ctx.operator.transposed, gradient, mask), None, None
+
+
+def _times(
+    matrix: sparse.csr_matrix, dense: torch.Tensor, mask: tuple[np.ndarray, ...] | None
+) -> torch.Tensor:
+    values = None if mask is None else _masked(matrix.indptr, matrix.indices, matrix.data, *mask)
+    return torch.from_numpy(product(matrix, dense.numpy(), values))
+
+
+@njit(cache=True, parallel=True)
+def _masked(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    row_keys: np.ndarray,
+    column_keys: np.ndarray,
+    table: np.ndarray,
+) -> np.ndarray:
+    masked = np.empty_like(values)
+    for row in prange(len(row_keys)):
+        for k in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            masked[k] = (
+                values[k] * table[np.uintp(row_keys[row] ^ column_keys[np.uintp(columns[k])])]
+            )
+    return masked

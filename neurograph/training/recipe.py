@@ -1,0 +1,117 @@
+"""A recipe: everything that decides what is trained, apart from the data and the seed."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from neurograph.errors import InputError
+from neurograph.features.settings import Features, View
+from neurograph.network.neurons import Neurons
+from neurograph.settings import Settings, locate, read_toml, validate
+
+MAX_STEPS = 16384
+
+
+class Training(Settings):
+    loss: Literal["mse-rate", "mse-share", "cross-entropy"] = "cross-entropy"
+    logit_scale: PositiveFloat = 16.0  # cross-entropy's logits are the rates times this
+    share_floor: PositiveFloat = 0.01  # added to the summed rates, so that silence has a gradient
+    learning_rate: PositiveFloat = 0.01
+    threshold_learning_rate: PositiveFloat = 0.002  # of the thresholds' logarithms
+    weight_decay: NonNegativeFloat = 0.0
+    batch_size: PositiveInt = 64
+    epochs: PositiveInt = 100
+    updates: PositiveInt = 10_000  # fewer epochs on a large graph, to take about this many steps
+    anneal: bool = False  # lower the learning rate to zero along a cosine, and keep the last epoch
+    sharpness: int = Field(
+        default=3, ge=1, le=16
+    )  # the power that the teachers' probabilities are raised to
+
+
+class Teacher(Settings):
+    """One graph network whose answers the spiking network learns."""
+
+    neighbour_weights: bool = False  # separate weights for a node and for its neighbours
+    hops: int = Field(default=10, ge=0)  # of PageRank over the outputs
+    restart: float = Field(default=0.1, ge=0, le=1)
+    hidden: PositiveInt = 32
+    epochs: int = Field(default=200, ge=5)
+    learning_rate: PositiveFloat = 0.025
+    weight_decay: NonNegativeFloat = 0.3  # divided by the number of training labels
+    consistency: NonNegativeFloat = 2.0
+    consistency_loss: Literal["squared", "cross-entropy"] = "squared"
+    node_dropout: float = Field(default=0.3, ge=0, lt=1)
+
+
+class Search(Settings):
+    """What is chosen on validation data."""
+
+    views: tuple[tuple[View, ...], ...] = ()  # candidates for features.views
+    inputs: PositiveInt = 4096  # the most inputs that are kept
+    gains: bool = True  # scale each input by how much it tells the classes apart
+    doublings: int = Field(default=0, ge=0, le=8)  # of features.spikes, if they are needed
+
+
+class Recipe(Settings):
+    name: str = "custom"
+    steps: int = Field(default=32, ge=1, le=MAX_STEPS)
+    encoder: Literal["bernoulli", "rate"] = "rate"
+    features: Features = Features()
+    neurons: Neurons = Neurons()
+    training: Training = Training()
+    teachers: tuple[Teacher, ...] = ()
+    search: Search | None = None
+
+    @model_validator(mode="after")
+    def _search_fits_scaling(self) -> Recipe:
+        if self.search and self.features.scaling != "budget":
+            raise ValueError('search needs features.scaling = "budget"')
+        return self
+
+
+def load_recipe(
+    recipe: Recipe | str | Path, dataset: str = "", changes: Mapping[str, Any] | None = None
+) -> Recipe:
+    """A shipped recipe by name or a TOML file, with `changes` such as {"neurons.leak": 0.1}.
+
+    A file may name another as its `base`, and give `[datasets.NAME]` tables of settings that its
+    paper uses for one data set.
+    """
+    if isinstance(recipe, Recipe):
+        values, origin = recipe.model_dump(), recipe.name
+    else:
+        values, origin = _read(recipe, ()), str(recipe)
+        special = values.pop("datasets", {})
+        for name, settings in special.items():  # a misspelling is an error whatever the data
+            validate(Recipe, _merged(values, settings), f"recipe {origin}, datasets.{name}")
+        values = _merged(values, special.get(dataset, {}))
+    for field, value in (changes or {}).items():
+        for key in reversed(field.split(".")):
+            value = {key: value}
+        values = _merged(values, value)
+    return validate(Recipe, values, f"recipe {origin}")
+
+
+def _read(recipe: str | Path, descendants: tuple[Path, ...]) -> dict[str, Any]:
+    path = locate(recipe, "train/recipes", "recipe").resolve()
+    if path in descendants:
+        raise InputError(f"The recipe {path} is its own base.")
+    values = {"name": path.stem, **read_toml(path)}
+    base = values.pop("base", None)
+    if base is None:
+        return values
+    beside = path.parent / str(base)
+    return _merged(_read(beside if beside.is_file() else str(base), (*descendants, path)), values)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = copy.deepcopy(base)
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if both else value
+    return merged

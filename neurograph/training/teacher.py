@@ -1,0 +1,156 @@
+"""Graph networks that label every node for the spiking network to learn from."""
+
+from __future__ import annotations
+
+import copy
+from itertools import combinations
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from neurograph import progress
+from neurograph.data import Graph, Split
+from neurograph.features.columns import Columns
+from neurograph.features.propagation import normalised, pagerank
+from neurograph.training.checkpoint import Arrays, Checkpoint
+from neurograph.training.operators import Dropout, Operator, load_weights, weights_of
+from neurograph.training.recipe import Teacher
+
+_DROPOUT = 0.5
+_REFRESH = 5  # epochs between updates of the consistency target
+_MEMORY = 0.93  # of the running mean of the weights, each epoch
+
+
+class GraphTeacher(torch.nn.Module):
+    """A two-layer perceptron whose outputs are smoothed by personalised PageRank."""
+
+    def __init__(self, features: Operator, classes: int, settings: Teacher, seed: int) -> None:
+        super().__init__()
+        self.settings = settings
+        nodes, width = features.matrix.shape
+        copies = 1 + settings.neighbour_weights
+        torch.manual_seed(seed)
+        self.first = torch.nn.Parameter(0.03 * torch.randn(width, settings.hidden * copies))
+        self.bias = torch.nn.Parameter(torch.zeros(settings.hidden))
+        self.second = torch.nn.Linear(settings.hidden, classes * copies)
+        self.mean = torch.from_numpy(np.asarray(features.matrix.mean(axis=0), dtype=np.float32))
+        random = np.random.default_rng(seed)
+        self.drop_hidden = Dropout(nodes * settings.hidden, _DROPOUT, random)
+        self.drop_nodes = Dropout(nodes, settings.node_dropout, random)
+
+    def _gather(self, values: torch.Tensor, smooth: Operator) -> torch.Tensor:
+        if not self.settings.neighbour_weights:
+            return values
+        own, neighbours = values.chunk(2, dim=1)
+        return own + smooth(neighbours)
+
+    def forward(self, features: Operator, smooth: Operator) -> torch.Tensor:
+        hidden = features(self.first, _DROPOUT * self.training)
+        hidden = hidden - self.mean @ self.first
+        if self.training:
+            hidden = hidden * torch.from_numpy(self.drop_nodes())[:, None]
+        hidden = functional.relu(self._gather(hidden, smooth) + self.bias)
+        if self.training:
+            hidden = hidden * torch.from_numpy(self.drop_hidden()).view_as(hidden)
+        logits = self._gather(self.second(hidden), smooth)
+        return pagerank(smooth, logits, self.settings.hops, self.settings.restart)
+
+    @torch.no_grad()
+    def beliefs(self, features: Operator, smooth: Operator) -> np.ndarray:
+        probabilities: np.ndarray = self.eval()(features, smooth).softmax(dim=1).numpy()
+        return probabilities
+
+
+def _accuracy(beliefs: np.ndarray, graph: Graph, nodes: np.ndarray) -> float:
+    return float(np.mean(beliefs[nodes].argmax(axis=1) == graph.labels[nodes]))
+
+
+def sharpened(beliefs: np.ndarray, power: int) -> np.ndarray:
+    raised = (beliefs / beliefs.max(axis=1, keepdims=True)) ** power
+    raised[raised < 1e-12] = 0  # denormal numbers would slow every later step
+    return raised / raised.sum(axis=1, keepdims=True)
+
+
+def _inconsistency(logits: torch.Tensor, target: torch.Tensor, settings: Teacher) -> torch.Tensor:
+    """`target` is (classes, nodes), the layout in which torch's softmax vectorises."""
+    by_class = logits.T.contiguous()
+    if settings.consistency_loss == "cross-entropy":
+        return -(by_class.log_softmax(dim=0) * target).sum() / len(logits)
+    return (by_class.softmax(dim=0) - target).square().sum() / len(logits)
+
+
+def _train(
+    model: GraphTeacher, inputs: tuple[Operator, Operator], graph: Graph, split: Split
+) -> Arrays:
+    """The running mean of the weights that did best on validation.
+
+    Besides the labels, every node is pulled towards the sharpened answers of that running mean.
+    """
+    settings = model.settings
+    decay = settings.weight_decay / len(split.train)
+    optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate, weight_decay=decay)
+    labels = torch.from_numpy(graph.labels[split.train]).long()
+    running, target, best_score, best = copy.deepcopy(model), None, -1.0, {}
+    with progress.bar("Training a teacher", settings.epochs) as advance:
+        for epoch in range(1, settings.epochs + 1):
+            logits = model.train()(*inputs)
+            loss = functional.cross_entropy(logits[split.train], labels)
+            if target is not None:
+                ramp = min(1, 2 * epoch / settings.epochs)
+                loss = loss + ramp * settings.consistency * _inconsistency(logits, target, settings)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            for mean, now in zip(running.parameters(), model.parameters(), strict=True):
+                mean.data.lerp_(now.data, max(1 - _MEMORY, 2 / (epoch + 1)))
+            if epoch % _REFRESH == 0:
+                beliefs = running.beliefs(*inputs)
+                target = torch.from_numpy(sharpened(beliefs, 2).T.copy())
+                if (score := _accuracy(beliefs, graph, split.validation)) >= best_score:
+                    best_score, best = score, weights_of(running)
+            advance(1)
+    return best
+
+
+class Teachers:
+    """Whichever of a recipe's teachers do best together on validation."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        split: Split,
+        recipes: tuple[Teacher, ...],
+        seed: int,
+        checkpoint: Checkpoint,
+    ) -> None:
+        self.columns = Columns.fit(graph.features)
+        inputs, answers = self._inputs(graph), {}
+        for number, settings in enumerate(recipes):
+            model = GraphTeacher(inputs[0], graph.classes, settings, seed * len(recipes) + number)
+            stage = f"teacher{number}"
+            if not checkpoint.get(stage):
+                checkpoint.put(stage, _train(model, inputs, graph, split))
+            load_weights(model, checkpoint.get(stage))
+            answers[model] = model.beliefs(*inputs)
+
+        def score(group: tuple[GraphTeacher, ...]) -> float:
+            return _accuracy(
+                np.mean([answers[each] for each in group], axis=0), graph, split.validation
+            )
+
+        # `max` keeps the first of equals, so larger groups come first.
+        sizes = range(len(answers), 0, -1)
+        self.models = max(
+            (group for size in sizes for group in combinations(answers, size)), key=score
+        )
+
+    def _inputs(self, graph: Graph) -> tuple[Operator, Operator]:
+        return Operator(self.columns.standardised(graph.features)), Operator(
+            normalised(graph.adjacency)
+        )
+
+    def __call__(self, graph: Graph) -> np.ndarray:
+        """(nodes, classes) probabilities, on this graph or one with more nodes."""
+        inputs = self._inputs(graph)
+        return np.asarray(np.mean([model.beliefs(*inputs) for model in self.models], axis=0))
