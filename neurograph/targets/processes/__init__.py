@@ -1,0 +1,85 @@
+"""neurograph's own Processes.
+
+This package must stay one file: Lava's compiler executes every module beside a Process.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from neurograph.door import runtime as lava
+from neurograph.errors import InputError
+from neurograph.network import Network
+from neurograph.network.circuit import lower
+from neurograph.targets.graph import build
+
+
+class EventSource(lava.AbstractProcess):
+    """Spikes on `lines[starts[t]:starts[t + 1]]` at step t."""
+
+    def __init__(self, *, size: int, lines: np.ndarray, starts: np.ndarray) -> None:
+        super().__init__(size=size, lines=lines, starts=starts)
+        self.s_out = lava.OutPort(shape=(size,))
+
+
+@lava.implements(proc=EventSource, protocol=lava.LoihiProtocol)
+@lava.requires(lava.CPU)
+@lava.tag("fixed_pt")
+class EventSourceModel(lava.PyLoihiProcessModel):
+    s_out = lava.LavaPyType(lava.PyOutPort.VEC_DENSE, bool, precision=1)
+
+    def run_spk(self) -> None:
+        start, stop = self.proc_params["starts"][self.time_step - 1 : self.time_step + 1]
+        spikes = np.zeros(self.proc_params["size"], dtype=bool)
+        spikes[self.proc_params["lines"][start:stop]] = True
+        self.s_out.send(spikes)
+
+
+class SharedSink(lava.AbstractProcess):
+    """Writes step t into `record[t]`, an array in memory shared with the parent process."""
+
+    def __init__(self, *, record: np.ndarray) -> None:
+        super().__init__(record=record)
+        self.a_in = lava.InPort(shape=record.shape[1:])
+
+
+@lava.implements(proc=SharedSink, protocol=lava.LoihiProtocol)
+@lava.requires(lava.CPU)
+@lava.tag("fixed_pt")
+class SharedSinkModel(lava.PyLoihiProcessModel):
+    a_in = lava.LavaPyType(lava.PyInPort.VEC_DENSE, np.int32)
+
+    def run_spk(self) -> None:
+        self.proc_params["record"][self.time_step - 1] = self.a_in.recv()
+
+
+class NetworkProcess(lava.AbstractProcess):
+    """A trained network to wire into your own graph, made of stock Processes.
+
+    Send each node's spikes to `s_in` from Lava's first step on, one node every `period` steps.
+    `s_out` answers `latency` steps later: one line a class, followed, for a network with negative
+    spikes, by one line a class for those. Run with the tag `fixed_pt`.
+    """
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.circuit = lower(network)
+        outputs = {n: p for n, p in self.circuit.populations.items() if p.readout is not None}
+        if len({(population.size, population.offset) for population in outputs.values()}) > 1:
+            raise InputError("The branches of this network differ in depth or in spike signs.")
+        self.outputs = list(outputs)
+        self.period, self.latency = self.circuit.period, self.circuit.latency
+        self.s_in = lava.InPort(shape=(network.inputs,))
+        self.s_out = lava.OutPort(shape=(outputs[self.outputs[0]].size,))
+
+
+@lava.implements(proc=NetworkProcess, protocol=lava.LoihiProtocol)
+@lava.tag("fixed_pt")
+class NetworkProcessModel(lava.AbstractSubProcessModel):
+    def __init__(self, proc: Any) -> None:
+        processes = build(proc.circuit, proc.s_in)
+        self.__dict__.update(processes)  # Lava looks for sub-Processes among the attributes
+        for name in proc.outputs:
+            processes[name].s_out.connect(proc.s_out)
