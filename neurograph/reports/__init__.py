@@ -1,0 +1,1 @@
+"""A run's figures, and their forms: terminal, JSON, CSV and HTML."""

@@ -1,0 +1,204 @@
+"""Plots. Figures are made without pyplot, so they need no screen and touch no global state."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import matplotlib
+import numpy as np
+from cycler import cycler
+from matplotlib.figure import Figure
+
+from neurograph.network.emulator import trace
+
+if TYPE_CHECKING:
+    from neurograph.runs import Run
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255")
+_STYLE: Any = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "neurograph",
+    "axes.prop_cycle": cycler(color=COLOURS),
+}
+_RASTER_DOTS = 4000  # more than this are drawn as a picture inside the SVG
+styled = matplotlib.rc_context(_STYLE)
+
+
+def _literal(text: object) -> str:
+    """Users' text is never read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+@styled
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    return buffer.getvalue()
+
+
+@styled
+def svg(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return buffer.getvalue()
+
+
+def panels(count: int, width: float = 4.2, height: float = 3.1) -> tuple[Figure, list[Any]]:
+    columns = min(max(count, 1), 3)
+    rows = -(-max(count, 1) // columns)
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+@styled
+def activity(run: Run, node: int = 0) -> Figure:
+    """One test node's input spikes, output spikes and output membranes."""
+    trains, network = run.trains[node : node + 1], run.network
+    name = f"0.{len(network.branches[0]) - 1}"
+    spikes, voltage = (each[:, 0] for each in trace(network, trains)[name])
+    figure = Figure(figsize=(5.2, 5), layout="constrained")
+    inputs, outputs, membrane = figure.subplots(3, sharex=True, height_ratios=(3, 2, 3))
+    events, right = trains.events(), run.test.labels[node]
+    many = len(events.step) > _RASTER_DOTS
+    inputs.scatter(events.step, events.input, s=4, color="#444444", linewidths=0, rasterized=many)
+    inputs.set(ylabel="Input", ylim=(-1, network.inputs))
+    for label in range(network.classes):
+        look = {"color": COLOURS[1], "zorder": 3} if label == right else {"color": "#8da3b5"}
+        for sign, marker in (1, "|"), (-1, "x"):
+            steps = np.flatnonzero(spikes[:, label] == sign)
+            outputs.scatter(steps, np.full(len(steps), label), marker=marker, s=28, **look)
+        membrane.plot(voltage[:, label] / network.layers[name].threshold[label], lw=1, **look)
+    outputs.set(ylabel="Output neuron", ylim=(-0.7, network.classes - 0.3))
+    outputs.yaxis.get_major_locator().set_params(integer=True)
+    membrane.axhline(1, color="#444444", lw=0.7, ls="--")
+    membrane.set(xlabel="Step", ylabel="Membrane / threshold")
+    membrane.set_ylim(bottom=max(membrane.get_ylim()[0], -3))
+    return figure
+
+
+@styled
+def thresholds(report: Mapping[str, Any]) -> Figure:
+    history = report["training"]["history"]
+    figure = Figure(figsize=(5.2, 5), layout="constrained")
+    levels, score = figure.subplots(2, sharex=True)
+    epochs = np.arange(1, len(history["loss"]) + 1)
+    levels.plot(epochs, history["thresholds"], lw=1)
+    levels.set(ylabel="Output thresholds (Lava units)")
+    score.plot(epochs, 100 * np.array(history["validation"]), lw=1)
+    score.axvline(history["kept_epoch"] + 1, color="#444444", lw=0.7, ls="--")
+    score.set(xlabel="Epoch (the dashed one is kept)", ylabel="Validation accuracy (%)")
+    return figure
+
+
+@styled
+def learning_curves(curves: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
+    figure, axes = panels(len(curves), 5, 3.8)
+    dashes = {"sigma": "-", "entropy": "--", "random": ":"}
+    for panel, (data, found) in zip(axes, curves.items(), strict=True):
+        models = list(dict.fromkeys(curve["model"] for curve in found))
+        for curve in found:
+            panel.plot(
+                np.arange(1, len(curve["accuracy"]) + 1),
+                100 * np.array(curve["accuracy"]),
+                dashes[curve["acquisition"]],
+                color=COLOURS[models.index(curve["model"]) % len(COLOURS)],
+                label=_literal(f"{curve['model']}, {curve['acquisition']}"),
+            )
+        panel.set(title=_literal(data), xlabel="Labels", ylabel="Test accuracy (%)")
+        if found:
+            panel.legend(fontsize=8)
+    return figure
+
+
+def _points(group: Mapping[str, Any], pipeline: bool) -> list[tuple[str, float, float]]:
+    """A sweep group as (series, joules, accuracy), on Loihi 1 if it spikes and else on a GPU."""
+    if not group["trials"]:
+        return []
+    key = "pipeline_joules_per_node" if pipeline else "joules_per_node"
+    spiking = "events.synaptic_ops" in group
+    device, title = ("loihi1", "Loihi 1") if spiking else ("titan_rtx", "TITAN RTX")
+    series = [(f"{group['recipe']}, {title}", f"energy.{device}.{key}", "accuracy.test")]
+    if spiking:
+        own = f"energy.titan_rtx.baselines.own_sparse.{key}"
+        series.append(
+            (
+                f"{group['recipe']}'s weights, sparse, TITAN RTX",
+                own,
+                "baselines.own_sparse.accuracy",
+            )
+        )
+    return [(name, group[x]["mean"], group[y]["mean"]) for name, x, y in series if x in group]
+
+
+@styled
+def frontier(groups: Sequence[Mapping[str, Any]]) -> Figure:
+    """Accuracy against modelled energy. A line joins each series' unbeaten points."""
+    graphs = list(dict.fromkeys(group["data"] for group in groups))
+    figure = Figure(figsize=(10.5, 0.6 + 3.6 * len(graphs)), layout="constrained")
+    handles: dict[str, Any] = {}
+    for data, row in zip(
+        graphs, figure.subplots(len(graphs), 2, squeeze=False, sharey="row"), strict=True
+    ):
+        for panel, pipeline in zip(row, (False, True), strict=True):
+            points = sorted(
+                p for group in groups if group["data"] == data for p in _points(group, pipeline)
+            )
+            for name in dict.fromkeys(point[0] for point in points):
+                joules, accuracy = np.array([point[1:] for point in points if point[0] == name]).T
+                colour = COLOURS[[*handles, name].index(name) % len(COLOURS)]
+                look = (
+                    {"marker": "o"}
+                    if name.endswith("Loihi 1")
+                    else {"marker": "s", "facecolors": "none"}
+                )
+                handles[name] = panel.scatter(
+                    joules, 100 * accuracy, edgecolors=colour, **{"facecolors": colour, **look}
+                )
+                best = accuracy >= np.maximum.accumulate(accuracy)
+                panel.plot(joules[best], 100 * accuracy[best], color=colour, lw=1)
+            scope = "whole pipeline" if pipeline else "classifier alone"
+            panel.set(title=_literal(f"{data}: {scope}"), xlabel="Modelled dynamic joules a node")
+            panel.set(xscale="log" if points else "linear", ylabel="Test accuracy (%)")
+    if handles:
+        figure.legend(handles.values(), map(_literal, handles), loc="outside lower center", ncols=3)
+    return figure
+
+
+@styled
+def accuracy_by_steps(
+    steps: Sequence[int], lines: Mapping[str, Mapping[str, Sequence[float]]]
+) -> Figure:
+    figure, axes = panels(len(lines))
+    for panel, (data, models) in zip(axes, lines.items(), strict=True):
+        for model, accuracy in models.items():
+            panel.plot(steps, 100 * np.array(accuracy, dtype=float), "o-", label=_literal(model))
+        panel.set(
+            title=_literal(data), xscale="log", xlabel="Time steps", ylabel="Test accuracy (%)"
+        )
+        panel.set_xticks(steps, map(str, steps))
+        panel.minorticks_off()
+        panel.legend()
+    return figure
+
+
+@styled
+def energy_by_model(
+    title: str, graphs: Sequence[str], joules: Mapping[str, Sequence[float]]
+) -> Figure:
+    figure, (panel,) = panels(1, 9, 3.6)
+    width = 0.84 / len(joules)
+    for number, (model, values) in enumerate(joules.items()):
+        places = np.arange(len(graphs)) + width * (number + 0.5) - 0.42
+        panel.bar(places, np.array(values, dtype=float), width, label=_literal(model))
+    panel.set(title=title, yscale="log", ylabel="Modelled joules a node")
+    panel.set_xticks(range(len(graphs)), map(_literal, graphs))
+    figure.legend(loc="outside right center")
+    return figure

@@ -1,0 +1,90 @@
+"""The report as one self-contained HTML page, and as CSV."""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from neurograph.reports import figures, wording
+from neurograph.reports.tables import rows_to_csv
+from neurograph.runs import Run
+
+_CONFUSION_CLASSES = 50  # a larger matrix is left to the JSON
+
+
+def _picture(figure: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(figures.svg(figure)).decode()
+
+
+def _bars(report: dict[str, Any]) -> list[dict[str, Any]]:
+    """The classifier's energy on every device, cheapest first."""
+    bars = []
+    for device in report["energy"].values():
+        if device["kind"] == "chip":
+            low, high = device["joules_per_node_range"]
+            bars.append({"title": device["title"], "kind": "chip", "low": low, "high": high})
+            continue
+        for name, title in ("sgc", "SGC"), ("own_sparse", "our weights, sparse"):
+            joules = device["baselines"][name]["joules_per_node"]
+            bars.append(
+                {
+                    "title": f"{device['title']}: {title}",
+                    "kind": "gpu",
+                    "low": joules,
+                    "high": joules,
+                }
+            )
+    return sorted(bars, key=lambda bar: bar["low"])
+
+
+def render(runs: Sequence[Run]) -> bytes:
+    views = [
+        {
+            "title": run.folder.resolve().name if run.folder else f"Run {number}",
+            "report": run.report,
+            "bars": _bars(run.report),
+            "activity": _picture(figures.activity(run)),
+            "thresholds": _picture(figures.thresholds(run.report)),
+            "first_class": run.classifier.class_names[run.test.labels[0]],
+        }
+        for number, run in enumerate(runs, 1)
+    ]
+    ends = [
+        bar[end] for view in views for bar in view["bars"] for end in ("low", "high") if bar[end]
+    ]
+    low, high = math.log10(min(ends)) - 0.5, math.log10(max(ends))
+    environment = Environment(
+        loader=PackageLoader("neurograph.reports", "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters.update(
+        quantity=wording.quantity,
+        percent=wording.percent,
+        count=lambda value: "n/a" if value is None else f"{value:,.0f}",
+        place=lambda joules: (
+            round(100 * (math.log10(joules) - low) / (high - low), 1) if joules else 0
+        ),
+    )
+    template = environment.get_template("page.html")
+    return template.render(runs=views, wording=wording, most_classes=_CONFUSION_CLASSES).encode()
+
+
+def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict | list):
+        yield path, value
+        return
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if key not in ("history", "constants", "confusion"):
+            yield from _flat(inner, f"{path}.{key}" if path else str(key))
+
+
+def as_csv(runs: Sequence[Run]) -> bytes:
+    """One row a key of report.json, and one column a run."""
+    columns = [dict(_flat(run.report)) for run in runs]
+    keys = dict.fromkeys(key for column in columns for key in column)
+    header = ["key", *(str(run.folder or number) for number, run in enumerate(runs, 1))]
+    return rows_to_csv(header, ([key, *(column.get(key) for column in columns)] for key in keys))

@@ -1,0 +1,114 @@
+"""The short form of a report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from neurograph.reports.wording import finding, lava_check, percent, quantity, span
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+def say(text: str) -> None:
+    _console().print(text, soft_wrap=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    drawn = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in drawn.columns:
+        column.overflow = "fold"
+    for row in rows:
+        drawn.add_row(*map(str, row))
+    _console().print(drawn)
+
+
+def show(report: dict[str, Any]) -> None:
+    accuracy, events = report["accuracy"], report["events"]
+    say(
+        f"Accuracy of the integer network: {percent(accuracy['test'])} test, "
+        f"{percent(accuracy['validation'])} validation (macro-F1 {percent(accuracy['macro_f1'])}, "
+        f"majority class {percent(accuracy['majority_rate'])})."
+    )
+    say(lava_check(report.get("lava")))
+    say(
+        f"A node takes {report['steps']} steps, {events['input_spikes']:,.0f} input spikes, "
+        f"{events['synaptic_ops']:,.0f} synaptic operations and "
+        f"{events['neuron_updates']:,.0f} neuron updates."
+    )
+    rows = []
+    for name, device in sorted(report["energy"].items(), key=lambda item: item[1]["kind"]):
+        whole = quantity(device["pipeline_joules_per_node"])
+        if device["kind"] == "gpu":
+            rows.append(
+                (
+                    f"{device['title']} running SGC",
+                    quantity(device["joules_per_node"]),
+                    "",
+                    whole,
+                    "",
+                )
+            )
+            continue
+        fit = {True: "yes", False: "no", None: ""}[report["fit"].get(name, {}).get("fits")]
+        static = quantity(device["static_joules_whole_chip"])
+        rows.append((device["title"], span(device["joules_per_node_range"]), static, whole, fit))
+    table(("Modelled energy a node", "Classifier", "Static", "Pipeline", "Fits"), rows)
+    say(finding(report, "classifier"))
+    say(finding(report, "pipeline"))
+
+
+def show_simulation(result: dict[str, Any]) -> None:
+    where = {"lava": "Lava", "emulator": "the emulator", "loihi2": "Loihi 2"}[result["backend"]]
+    say(lava_check(result[result["backend"]], where))
+    say(f"Accuracy on them: {percent(result['accuracy']['test'])}.")
+
+
+def show_predictions(result: dict[str, Any]) -> None:
+    counts = ", ".join(f"{count:,} {status}" for status, count in result["status"].items())
+    say(f"Wrote {result['nodes']:,} nodes to {result['file']} ({counts}).")
+
+
+def _plus_minus(spread: dict[str, float] | None) -> str:
+    return f"{100 * spread['mean']:.1f} ± {100 * spread['deviation']:.1f}" if spread else "failed"
+
+
+def _closing(result: dict[str, Any]) -> None:
+    say(f"The results and their plot are in {result['folder']}.")
+    if result["failed"]:
+        say(f"{len(result['failed'])} trials failed; the same command tries them again.")
+
+
+def show_sweep(result: dict[str, Any]) -> None:
+    rows = (
+        (
+            group["data"],
+            " ".join([group["recipe"], *(f"{k}={v}" for k, v in group["changes"].items())]),
+            group["trials"],
+            *(_plus_minus(group.get(f"accuracy.{part}")) for part in ("validation", "test")),
+            quantity(group.get("energy.loihi1.joules_per_node", {}).get("mean")),
+        )
+        for group in result["groups"]
+    )
+    table(("Data", "Recipe", "Trials", "Validation %", "Test %", "Loihi 1"), rows)
+    if result["mismatched_spikes"]:
+        say(f"MISMATCH. {result['mismatched_spikes']:,} spikes differed on Lava.")
+    _closing(result)
+
+
+def show_active(result: dict[str, Any]) -> None:
+    if "nodes" in result:
+        say("\n".join(result["nodes"]))
+        return
+    rows = (
+        (c["model"], c["acquisition"], c["trials"], _plus_minus(c["area"]))
+        for c in result["curves"]
+    )
+    table(("Model", "Acquisition", "Trials", "Area under the curve %"), rows)
+    _closing(result)

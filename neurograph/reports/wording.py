@@ -1,0 +1,70 @@
+"""Numbers and findings as plain text, for the terminal and the page alike."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+_PREFIXES = ("f", "p", "n", "µ", "m", "")
+
+
+def quantity(value: float | None, unit: str = "J") -> str:
+    if value is None:
+        return "n/a"
+    value = float(f"{value:.3g}")
+    power = min(max(math.floor(math.log10(abs(value)) / 3), -5), 0) if value else 0
+    return f"{value / 1000.0**power:.3g} {_PREFIXES[power + 5]}{unit}"
+
+
+def percent(value: float | None) -> str:
+    return "not trained" if value is None else f"{value:.1%}"
+
+
+def span(values: list[float]) -> str:
+    return " to ".join(dict.fromkeys(map(quantity, values)))
+
+
+def lava_check(check: dict[str, Any] | None, where: str = "Lava") -> str:
+    if check is None:
+        return "Not run on Lava yet; use `neurograph simulate`."
+    ran = f"{check['nodes']:,} test nodes ran on {where}"
+    first = check["first_difference"]
+    if first is None:
+        return f"{ran}: 0 of {check['spikes']:,} output spikes differ from the model's."
+    return (
+        f"MISMATCH. {ran} and {check['mismatched_spikes']:,} output spikes differ from the trained "
+        f"model's. The first is node {first['node']}, class {first['class']}, "
+        f"step {first['step']}: expected {first['expected']}, found {first['found']}."
+    )
+
+
+def finding(report: dict[str, Any], boundary: str) -> str:
+    result = report["verdict"][boundary]
+    ours, theirs = result["chip_joules_per_node"], result["gpu_joules_per_node"]
+    chip, gpu = (report["energy"][name]["title"] for name in (result["chip"], result["gpu"]))
+    scope = "the classifier alone" if boundary == "classifier" else "the whole pipeline"
+    winner = chip if result["winner"] == "chip" else "the GPU"
+    ratio = f" by {max(ours, theirs) / min(ours, theirs):.3g}x" if min(ours, theirs) else ""
+    rival = report["baselines"][result["baseline"]]["title"].replace("Our", "our")
+    cheapest, also = result["cheapest_at_any_accuracy"], ""
+    if cheapest["baseline"] != result["baseline"]:
+        also = (
+            f" At a lower accuracy ({percent(cheapest['accuracy'])}), the GPU needs only "
+            f"{quantity(cheapest['gpu_joules_per_node'])} "
+            f"({report['baselines'][cheapest['baseline']]['title'].replace('Our', 'our')})."
+        )
+    return (
+        f"For {scope}, {winner} wins{ratio}: {quantity(ours)} a node with {chip} against "
+        f"{quantity(theirs)} on the {gpu} at its rated peak ({rival}; "
+        f"{percent(result['accuracy'])} accurate).{also} All are modelled."
+    )
+
+
+def describe(data: dict[str, Any]) -> str:
+    split = data["split"]
+    return (
+        f"{data['name']}: {data['nodes']:,} nodes, {data['edges']:,} edges, {data['features']:,} "
+        f"features, {len(data['class_names'])} classes; {split['train']:,} training, "
+        f"{split['validation']:,} validation and {split['test']:,} test nodes"
+        f"{', held out inductively' * data['inductive']}."
+    )
