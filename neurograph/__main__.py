@@ -1,0 +1,3 @@
+from neurograph.cli import app
+
+app(prog_name="neurograph")

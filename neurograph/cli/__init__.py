@@ -1,0 +1,214 @@
+"""The command line: a thin layer over the package's verbs, which are imported only when called."""
+
+import itertools
+import re
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import neurograph
+from neurograph.cli.frame import Result, app, command
+from neurograph.cli.options import (
+    Backend,
+    Baselines,
+    Data,
+    Folder,
+    Inductive,
+    Jobs,
+    Seeds,
+    Split,
+    axis,
+    reading,
+    training,
+)
+from neurograph.reports import terminal
+
+__all__ = ["app"]
+
+
+def _train(verb: Callable[..., Any], data: str | None, options: Result) -> Result:
+    if options["out"] is None:
+        # The same command names the same folder until that is finished, so it resumes there.
+        from neurograph.data.graph import fingerprint
+        from neurograph.runs import NETWORK
+
+        stem = re.sub(
+            r"[^\w.-]+", "_", f"{Path(data or 'digits').stem}-{Path(options['recipe']).stem}"
+        )
+        stem += "-" + fingerprint(repr((data, options)))[:4]
+        folders = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
+        options["out"] = next(each for each in folders if not (each / NETWORK).exists())
+    stored = verb(data, command=shlex.join(["neurograph", *sys.argv[1:]]), **options)
+    return {"folder": str(stored.folder), **stored.report}
+
+
+def _show_run(result: Result) -> None:
+    terminal.show(result)
+    folder = result["folder"]
+    terminal.say(f"Saved in {folder}. For the full report: neurograph report {shlex.quote(folder)}")
+
+
+@command(_show_run, training, reading)
+def run(
+    training: Result, reading: Result, data: Data = None, baselines: Baselines = True
+) -> Result:
+    """Train, export, simulate on Lava, verify and report."""
+    return _train(neurograph.run, data, {**training, "baselines": baselines, "reading": reading})
+
+
+@command(_show_run, training, reading)
+def train(
+    training: Result, reading: Result, data: Data = None, baselines: Baselines = False
+) -> Result:
+    """Train and export, and evaluate on the emulator."""
+    return _train(neurograph.train, data, {**training, "baselines": baselines, "reading": reading})
+
+
+@command(terminal.show_simulation)
+def simulate(
+    folder: Folder,
+    backend: Backend = "lava",
+    limit: Annotated[int | None, Option(help="Run only the first N test nodes.")] = None,
+    layout: Annotated[str, Option(help="abreast, or chip for one node at a time.")] = "abreast",
+    save_spikes: Annotated[
+        Path | None, Option(help="Write test vectors to this .npz file.")
+    ] = None,
+) -> Result:
+    """Run the test nodes, and compare every output spike with the trained model's."""
+    return neurograph.simulate(folder, backend, limit=limit, layout=layout, save_spikes=save_spikes)
+
+
+@command(
+    lambda result: terminal.say(f"Wrote {result['file']}; reset it every {result['steps']} steps.")
+)
+def export(
+    folder: Folder,
+    to: Annotated[Path, Option(help="The file to write.")],
+    format: Annotated[str, Option(help="netx or nir.")] = "netx",
+) -> Result:
+    """Write the network for lava-dl's netx, or as a NIR graph."""
+    return neurograph.export(folder, to, format)
+
+
+@command(
+    lambda result: terminal.table(
+        ("Name", "Where", "Credit"), ((n, *each.values()) for n, each in result.items())
+    )
+)
+def datasets() -> Result:
+    """List the data sets that have names."""
+    from neurograph.data.datasets import catalogue
+
+    return catalogue()
+
+
+@command(terminal.show_predictions, reading)
+def predict(
+    folder: Folder,
+    data: Annotated[str, Argument(metavar="DATA", help="A data set's name or a path.")],
+    to: Annotated[Path, Option(help="The CSV file to write.")],
+    reading: Result,
+    backend: Backend = "emulator",
+) -> Result:
+    """Classify every node of a graph."""
+    return {
+        "file": str(to),
+        **neurograph.predict(folder, data, to=to, backend=backend, **reading).summary(),
+    }
+
+
+@command(lambda result: terminal.say(f"Wrote {', '.join(result['files'])}."))
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="The folders of runs.")],
+    to: Annotated[
+        Path | None, Option(help="The HTML file.", show_default="DIR/report.html")
+    ] = None,
+) -> Result:
+    """Write an HTML page, with JSON and CSV, for one run or several side by side."""
+    return neurograph.report(*folders, to=to)
+
+
+@command(terminal.show_sweep, reading)
+def sweep(
+    data: Annotated[list[str], Argument(metavar="DATA...", help="Names or paths.")],
+    reading: Result,
+    recipe: Annotated[
+        list[str] | None,
+        Option(help="A recipe, or gcn, sgc, gat, fastgcn or dagnn.", show_default="default"),
+    ] = None,
+    grid: Annotated[
+        list[str] | None, Option("--set", metavar="FIELD=A,B,...", help="Values of a recipe field.")
+    ] = None,
+    seeds: Seeds = 3,
+    split: Split = "auto",
+    inductive: Inductive = False,
+    verify: Annotated[int, Option(help="Test nodes of each trial to run on Lava.")] = 0,
+    jobs: Jobs = None,
+    out: Annotated[Path, Option(help="Finished trials here are not run again.")] = Path(
+        "runs/sweep"
+    ),
+) -> Result:
+    """Train over seeds, data sets and recipe fields, and draw accuracy against energy."""
+    return neurograph.sweep(
+        data,
+        out=out,
+        recipes=recipe or ["default"],
+        grid=dict(map(axis, grid or [])),
+        seeds=seeds,
+        split=split,
+        inductive=inductive,
+        verify=verify,
+        jobs=jobs,
+        reading=reading,
+    )
+
+
+@command(terminal.show_active, reading)
+def active(
+    data: Annotated[str, Argument(metavar="DATA", help="A data set's name or a path.")],
+    reading: Result,
+    suggest: Annotated[
+        int | None, Option(help="Only list this many unlabelled nodes to label next.")
+    ] = None,
+    recipe: Annotated[
+        list[str] | None,
+        Option(help="A recipe without teachers, or gcn.", show_default="spikinggcn, drsgnn, gcn"),
+    ] = None,
+    acquire: Annotated[
+        list[str] | None,
+        Option(help="sigma, entropy or random.", show_default="all; sigma with --suggest"),
+    ] = None,
+    labels: Annotated[int, Option(help="The label budget.")] = 50,
+    seeds: Seeds = 3,
+    split: Split = "auto",
+    jobs: Jobs = None,
+    out: Annotated[Path, Option(help="Finished curves here are not run again.")] = Path(
+        "runs/active"
+    ),
+) -> Result:
+    """Draw learning curves under a label budget, or say which nodes to label next."""
+    models, ways = (
+        recipe or ["spikinggcn", "drsgnn", "gcn"],
+        acquire or ["sigma", "entropy", "random"],
+    )
+    if suggest is not None:
+        return {
+            "nodes": neurograph.suggest(
+                data, suggest, model=models[0], acquisition=ways[0], reading=reading
+            )
+        }
+    return neurograph.active(
+        data,
+        out=out,
+        models=models,
+        acquisitions=ways,
+        labels=labels,
+        seeds=seeds,
+        split=split,
+        jobs=jobs,
+        reading=reading,
+    )

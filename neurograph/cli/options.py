@@ -1,0 +1,87 @@
+"""Arguments and groups of options that several commands take."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from neurograph.cli.frame import Result
+from neurograph.errors import InputError
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a run.")]
+Data = Annotated[
+    str | None, Argument(metavar="DATA", help="A data set's name or a path.", show_default="digits")
+]
+Backend = Annotated[str, Option(help="lava, emulator or loihi2.")]
+Split = Annotated[str, Option(help="auto, public, per-class, or percentages such as 10/10/80.")]
+Inductive = Annotated[
+    bool, Option("--inductive", help="Hide test nodes and their edges from training.")
+]
+Seed = Annotated[int, Option(help="Decides the split, the weights and the spikes.")]
+Baselines = Annotated[
+    bool, Option(help="Train GCN and SGC too, and measure them if there is a GPU.")
+]
+Seeds = Annotated[int, Option(help="How many seeds, from 0.")]
+Jobs = Annotated[int | None, Option(help="Worker processes.", show_default="one a core")]
+
+
+def table_option(text: str) -> Any:
+    return Option(help=text, rich_help_panel="Your own files")
+
+
+def reading(
+    edges: Annotated[Path | None, table_option("A table or matrix of edges.")] = None,
+    features: Annotated[
+        Path | None, table_option("Triplets, JSON lists, a table or a matrix.")
+    ] = None,
+    label: Annotated[str | None, table_option("The column of classes.")] = None,
+    id: Annotated[str | None, table_option("The column of node ids.")] = None,
+    ignore: Annotated[list[str] | None, table_option("A column to leave out.")] = None,
+) -> Result:
+    return {name: value for name, value in locals().items() if value}
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    """FIELD=VALUE, where the value is JSON or else plain text."""
+    field, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"'{text}' is not FIELD=VALUE.")
+    try:
+        return field.strip(), json.loads(value)
+    except ValueError:
+        return field.strip(), value
+
+
+def training(
+    recipe: Annotated[str, Option(help="A recipe's name, or a TOML file.")] = "default",
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="FIELD=VALUE", help="Change a recipe field.")
+    ] = None,
+    seed: Seed = 0,
+    steps: Annotated[
+        int | None, Option(help="Time steps a node.", show_default="the recipe's")
+    ] = None,
+    split: Split = "auto",
+    inductive: Inductive = False,
+    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    out: Annotated[
+        Path | None, Option(help="The run's folder.", show_default="a new one in runs/")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    energy_budget: Annotated[float | None, Option(help="The most dynamic joules a node.")] = None,
+    energy_device: Annotated[str, Option(help="The chip that the budget is for.")] = "loihi1",
+    profiles: Annotated[
+        list[Path] | None, Option("--profile", help="Another device's TOML file.")
+    ] = None,
+) -> Result:
+    options = dict(locals())
+    return options | {"changes": dict(map(assignment, changes or [])), "profiles": profiles or []}
+
+
+def axis(text: str) -> tuple[str, list[Any]]:
+    """FIELD=A,B,C or FIELD=[JSON list]."""
+    field, values = assignment(text)
+    if isinstance(values, list):
+        return field, values
+    return field, [assignment(f"={each}")[1] for each in text.partition("=")[2].split(",")]

@@ -1,0 +1,122 @@
+"""`simulate` and `export`. Neither imports torch."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurograph import files
+from neurograph.errors import InputError
+from neurograph.hardware.fit import check_fit
+from neurograph.hardware.profiles import Chip, load_profile
+from neurograph.limits import reserve
+from neurograph.network import Network
+from neurograph.network.circuit import lower
+from neurograph.network.emulator import Activity, emulate
+from neurograph.network.events import activity_events
+from neurograph.network.readout import accuracy
+from neurograph.runs import Run, open_classifier, open_run, spare_runs
+from neurograph.spikes import SpikeTrains
+from neurograph.targets.lava import run_on_lava
+from neurograph.targets.verify import compare
+
+
+def execute(
+    network: Network, trains: SpikeTrains, backend: str, layout: str = "abreast"
+) -> Activity:
+    if layout not in ("abreast", "chip"):
+        raise InputError(f"Unknown layout '{layout}'; choose abreast or chip.")
+    if backend == "emulator":
+        return emulate(network, trains)
+    if backend == "lava":
+        return run_on_lava(network, trains, "chip" if layout == "chip" else "abreast")
+    if backend != "loihi2":
+        raise InputError(f"Unknown back end '{backend}'; choose lava, emulator or loihi2.")
+    _require_loihi2(network)
+    return run_on_lava(network, trains, "chip", on_loihi=True)
+
+
+def _require_loihi2(network: Network) -> None:
+    if find_spec("nxcore") is None:
+        raise InputError(
+            "The loihi2 back end needs Intel's Lava extension for Loihi (lava-loihi, with nxcore) "
+            "and a board; nxcore is not installed. `--backend lava --layout chip` simulates the "
+            "same graph."
+        )
+    chip = load_profile("loihi2")
+    if isinstance(chip, Chip) and chip.limits:
+        broken = check_fit(lower(network), network.steps, chip.limits).violations
+        if broken:
+            faults = (
+                f"{v.limit} of {v.where} is {v.value}, not {v.allowed}: {v.fix}" for v in broken
+            )
+            raise InputError(f"The network does not fit Loihi 2: {'; '.join(faults)}.")
+
+
+def simulate(
+    run: Run | str | Path,
+    backend: str = "lava",
+    *,
+    limit: int | None = None,
+    layout: str = "abreast",
+    save_spikes: str | Path | None = None,
+) -> dict[str, Any]:
+    """Run the first `limit` test nodes and compare every output spike with the trained model's.
+
+    The comparison is under the back end's name in the result. A run on Lava or Loihi goes into
+    the run's report, unless that has a clean run of more nodes.
+    """
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+    started, stored = time.perf_counter(), open_run(run)
+    network, test, trains = stored.network, stored.test, stored.trains[:limit]
+    if save_spikes is not None:
+        spare_runs(Path(save_spikes))
+        reserve(len(trains) * network.inputs * network.steps, "The input spikes", "lower --limit")
+    activity = execute(network, trains, backend, layout)
+    check = compare(test.spikes[:limit], activity.output, trains.nodes)
+    check["events"] = asdict(activity_events(network, trains, activity))
+    if backend == "lava":
+        check["layout"] = layout
+    seconds = time.perf_counter() - started
+    if save_spikes is not None:
+        vectors = {
+            "input": trains.dense(),
+            "output": activity.output,
+            "labels": test.labels[:limit],
+        }
+        with files.replacing(Path(save_spikes)) as temporary, temporary.open("wb") as file:
+            np.savez_compressed(file, nodes=trains.nodes, **vectors)  # type: ignore[arg-type]
+    earlier = stored.report.get(backend, {"nodes": 0})
+    if backend != "emulator" and (check["mismatched_spikes"] or check["nodes"] >= earlier["nodes"]):
+        stored.report[backend] = check
+        stored.report["seconds"]["simulate"] = seconds
+        stored.save_report()
+    return {
+        "backend": backend,
+        "steps": network.steps,
+        "accuracy": {"test": accuracy(activity.output, test.labels[:limit])},
+        "events": check["events"],
+        backend: check,
+        "seconds": {"simulate": seconds},
+    }
+
+
+def export(run: Run | str | Path, to: str | Path, format: str = "netx") -> dict[str, Any]:
+    """Write the network for lava-dl's netx or as a NIR graph, or refuse if that would change it."""
+    if format == "netx":
+        from neurograph.targets.netx import write_netx as write
+    elif format == "nir":
+        from neurograph.targets.nir import write_nir as write
+    else:
+        raise InputError(f"Unknown format '{format}'; choose netx or nir.")
+    network = open_classifier(run).network
+    spare_runs(Path(to))
+    with files.replacing(Path(to)) as temporary:
+        write(network, temporary)
+    return {"format": format, "file": str(to), "steps": network.steps}

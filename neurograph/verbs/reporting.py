@@ -1,0 +1,43 @@
+"""`report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from jinja2 import UndefinedError
+
+from neurograph import files
+from neurograph.errors import InputError
+from neurograph.reports.page import as_csv, render
+from neurograph.runs import REPORT, Run, open_run, spare_runs
+
+
+def report(*runs: Run | str | Path, to: str | Path | None = None) -> dict[str, Any]:
+    """Write one HTML page for the runs, with a JSON and a CSV file of the same name beside it.
+
+    By default one run's page goes into its folder, and several runs' into comparison.html.
+    """
+    opened = [open_run(run) for run in runs]
+    if not opened:
+        raise InputError("Give at least one run.")
+    single = opened[0].folder if len(opened) == 1 else None
+    page = Path(to) if to else single / "report.html" if single else Path("comparison.html")
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The page's name must end in .html, and {page} does not.")
+    result = opened[0].report if len(opened) == 1 else {"runs": [run.report for run in opened]}
+    data, table = page.with_suffix(".json"), page.with_suffix(".csv")
+    try:
+        contents = {page: render(opened), table: as_csv(opened), data: files.to_json(result)}
+    except (KeyError, UndefinedError) as error:
+        raise InputError(
+            f"A run's {REPORT} is incomplete ({error}); restore it or train again."
+        ) from error
+    if single and data.resolve() == (single / REPORT).resolve():
+        del contents[data]
+    for path in contents:
+        spare_runs(path)
+        if path.exists() and not page.exists():
+            raise InputError(f"{path} is not part of an earlier report; choose another --to.")
+    files.write(contents)
+    return {**result, "files": [str(path) for path in (page, data, table)]}

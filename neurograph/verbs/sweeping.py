@@ -1,0 +1,147 @@
+"""`sweep`: many trainings, resumable, with means and deviations."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from neurograph import files
+from neurograph.data import Graph, choose_split
+from neurograph.errors import InputError
+from neurograph.hardware.profiles import Gpu, load_profiles
+from neurograph.reports.tables import to_csv
+from neurograph.training.recipe import load_recipe
+from neurograph.verbs.deploying import simulate
+from neurograph.verbs.tasks import Result, aggregate, cached_graph, data_identity, leaves, run_tasks
+from neurograph.verbs.training import train
+
+BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
+_ENERGY = ("joules_per_node", "pipeline_joules_per_node", "baselines")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One training of a recipe, or of one of the `BASELINES`."""
+
+    data: str
+    recipe: str = "default"
+    seed: int = 0
+    changes: dict[str, Any] = field(default_factory=dict)
+    split: str = "auto"
+    inductive: bool = False
+    verify: int = 0  # test nodes to run on Lava
+    reading: str = "{}"
+
+    def identity(self) -> str:
+        name, contents = data_identity(self.data, self.reading)
+        baseline = self.recipe in BASELINES
+        recipe = (
+            self.recipe
+            if baseline
+            else load_recipe(self.recipe, name, self.changes).model_dump_json(exclude={"name"})
+        )
+        return repr((contents, recipe, self.seed, self.split, self.inductive, self.verify))
+
+    def run(self) -> Result:
+        graph = cached_graph(self.data, self.reading)
+        if self.recipe in BASELINES:
+            return self._baseline(graph)
+        options = {"recipe": self.recipe, "changes": self.changes, "split": self.split}
+        stored = train(graph, seed=self.seed, inductive=self.inductive, **options)  # type: ignore[arg-type]
+        if self.verify:
+            simulate(stored, limit=self.verify)
+        report = stored.report
+        energy = {
+            name: {key: device[key] for key in _ENERGY if key in device}
+            for name, device in report["energy"].items()
+        }
+        kept = ("steps", "accuracy", "teacher", "events", "network", "baselines", "lava", "verdict")
+        return {**{key: report[key] for key in kept if key in report}, "energy": energy}
+
+    def _baseline(self, graph: Graph) -> Result:
+        from neurograph.training.baselines import train_baseline
+        from neurograph.training.fit import visible
+
+        split = choose_split(graph, self.split, self.seed)
+        result: Result = train_baseline(
+            self.recipe, *visible(graph, split, self.inductive), self.seed
+        ).evaluate(graph, split)
+        alone = graph.features.shape[1] * graph.classes if self.recipe == "sgc" else None
+        result["energy"] = {
+            name: {
+                "joules_per_node": alone and alone * gpu.joules_per_mac,
+                "pipeline_joules_per_node": result["macs"]["sparse_features"] * gpu.joules_per_mac,
+            }
+            for name, gpu in load_profiles().items()
+            if isinstance(gpu, Gpu)
+        }
+        return result
+
+
+def sweep(
+    data: Sequence[str | Path],
+    *,
+    out: str | Path,
+    recipes: Sequence[str | Path] = ("default",),
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    seeds: int = 3,
+    split: str = "auto",
+    inductive: bool = False,
+    verify: int = 0,
+    jobs: int | None = None,
+    reading: Mapping[str, Any] | None = None,
+) -> Result:
+    """Train every data set, recipe and combination of `grid`'s fields with seeds 0, 1, ...
+
+    Calling it again with the same `out` runs only what is missing or failed. It writes
+    summary.json, summary.csv and frontier.png there.
+    """
+    from neurograph.reports.figures import frontier, png
+
+    if seeds < 1 or verify < 0 or (jobs is not None and jobs < 1):
+        raise InputError("Seeds and jobs must be at least 1, and verify must not be negative.")
+    grid, folder = grid or {}, Path(out)
+    options = json.dumps(reading or {}, default=str)
+    points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    trials = [
+        Trial(str(name), str(recipe), seed, changes, split, inductive, verify, options)
+        for name, recipe in itertools.product(
+            [data] if isinstance(data, str | Path) else data, recipes
+        )
+        for changes in ([{}] if recipe in BASELINES else points)
+        for seed in range(seeds)
+    ]
+    results = run_tasks(trials, folder, jobs)
+    groups = [
+        {
+            "data": first.data,
+            "recipe": first.recipe,
+            "changes": first.changes,
+            **aggregate(results[at : at + seeds]),
+        }
+        for at, first in list(enumerate(trials))[::seeds]
+    ]
+    summary = {
+        "folder": str(folder),
+        "groups": groups,
+        "failed": [
+            {**asdict(t), **r} for t, r in zip(trials, results, strict=True) if "error" in r
+        ],
+        "mismatched_spikes": sum(r.get("lava", {}).get("mismatched_spikes", 0) for r in results),
+    }
+    rows = [
+        {"data": each["data"], "recipe": each["recipe"], "changes": json.dumps(each["changes"])}
+        | dict(leaves({key: value for key, value in each.items() if key != "changes"}))
+        for each in groups
+    ]
+    outputs = {
+        "summary.json": files.to_json(summary),
+        "summary.csv": to_csv(rows),
+        "frontier.png": png(frontier(groups)),
+    }
+    files.write({folder / name: contents for name, contents in outputs.items()})
+    return summary

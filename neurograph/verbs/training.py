@@ -1,0 +1,201 @@
+"""`train` and `run`."""
+
+from __future__ import annotations
+
+import statistics
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurograph import progress
+from neurograph.data import Graph, Split, choose_split, load
+from neurograph.data.graph import fingerprint
+from neurograph.errors import InputError
+from neurograph.hardware.profiles import Chip, load_profile, load_profiles
+from neurograph.reports.summary import data_summary, summarise
+from neurograph.reports.wording import describe
+from neurograph.runs import CHECKPOINT, Evidence, Run, claim
+from neurograph.stopwatch import Stopwatch
+from neurograph.training.checkpoint import Checkpoint
+from neurograph.training.recipe import Recipe, load_recipe
+from neurograph.verbs.deploying import simulate
+
+if TYPE_CHECKING:
+    from neurograph.training.fit import Candidate
+
+MAX_SEED = 2**32 - 1
+
+
+def run(data: Any = None, *, baselines: bool = True, **options: Any) -> Run:
+    """`train`, then run every test node on Lava and compare its spikes with the trained model's.
+
+    The outcome is in `report["lava"]`.
+    """
+    result = train(data, baselines=baselines, **options)
+    simulate(result)
+    return result
+
+
+def train(
+    data: Any = None,
+    *,
+    recipe: Recipe | str | Path = "default",
+    changes: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    steps: int | None = None,
+    split: str = "auto",
+    inductive: bool = False,
+    device: str = "cpu",
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    energy_budget: float | None = None,
+    energy_device: str | Path = "loihi1",
+    profiles: Sequence[str | Path] = (),
+    baselines: bool = False,
+    reading: Mapping[str, Any] | None = None,
+    command: str | None = None,
+) -> Run:
+    """Train an integer network, evaluate it on the emulator and price its events.
+
+    `data` and `reading` go to `load`. `changes` alters recipe fields, as {"neurons.leak": 0.1}.
+    `baselines` also trains GCN and SGC, and measures their energy if there is a GPU. With `out`,
+    the run is stored there, and interrupted training resumes from there.
+    """
+    call = dict(locals())
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"The seed must be from 0 to {MAX_SEED}, not {seed}.")
+    stopwatch, devices = Stopwatch(), load_profiles(profiles)
+    chip = None if energy_budget is None else _budget_chip(energy_device, energy_budget)
+    with stopwatch("load"):
+        graph = load(data, **(reading or {}))
+        parts = choose_split(graph, split, seed)
+    plan = load_recipe(
+        recipe, graph.name, {**(changes or {}), **({} if steps is None else {"steps": steps})}
+    )
+    if inductive and plan.features.positions == "laplacian":
+        raise InputError("Laplacian positions cannot carry over to new nodes; drop --inductive.")
+    understood = data_summary(graph, parts, inductive)
+    for line in describe(understood), *graph.notes:
+        progress.note(line)
+
+    folder = None if out is None else Path(out)
+    with claim(folder, overwrite) if folder else nullcontext():
+        with stopwatch("train"):
+            from neurograph.training import search
+            from neurograph.training.fit import Workshop, visible
+        seen, seen_parts = visible(graph, parts, inductive)
+        job = fingerprint(
+            seen.adjacency,
+            seen.features,
+            seen.labels,
+            seen_parts.train,
+            seen_parts.validation,
+            f"{plan!r} {seed} {device}",
+        )
+        checkpoint = Checkpoint(folder and folder / CHECKPOINT, job, overwrite)
+        workshop = Workshop(seen, seen_parts, plan, seed, device, checkpoint, stopwatch)
+        if chip and energy_budget:
+            chosen = search.within_budget(workshop, chip, energy_budget)
+        else:
+            chosen = (search.for_new_nodes if inductive else search.for_this_graph)(workshop)
+
+        if inductive:
+            with stopwatch("features"):
+                rates = chosen.classifier.preprocessing.rates(
+                    graph, chosen.classifier.network.steps
+                )
+                chosen = replace(chosen, rates=rates)
+        if chosen.rates.clipped:
+            progress.note(f"{chosen.rates.clipped:.2%} of the rates exceed 1 and are clipped.")
+        rivals: dict[str, Any] = {}
+        measured = None
+        if baselines:
+            with stopwatch("baselines"):
+                rivals, measured = _baselines(chosen, graph, parts, seen, seen_parts)
+        with stopwatch("evaluate"):
+            summary = summarise(chosen.classifier, graph, parts, chosen.rates, devices, rivals)
+            evidence = _evidence(chosen, graph, parts.test)
+        if workshop.teachers:
+            answers = workshop.teachers(graph).argmax(axis=1) == graph.labels
+            held = {"validation": parts.validation, "test": parts.test}
+            summary["teacher"] = {
+                part: float(answers[nodes].mean()) for part, nodes in held.items()
+            }
+        report = {
+            "id": uuid.uuid4().hex,
+            "command": command or _python_call(call, graph),
+            "data": understood,
+            "recipe": plan.name,
+            "seed": seed,
+            **summary,
+            "measured_gpu": measured,
+            "training": {
+                "seconds_per_epoch": statistics.median(chosen.history.seconds),
+                "device": device,
+                "history": vars(chosen.history),
+            },
+            "seconds": dict(stopwatch.seconds),
+        }
+        classifier = chosen.classifier
+        if graph.structural:
+            tied = replace(classifier.preprocessing, graph=fingerprint(graph.adjacency))
+            classifier = replace(classifier, preprocessing=tied)
+        result = Run(classifier, evidence, report, folder)
+        if folder:
+            result.write(folder)
+    return result
+
+
+def _budget_chip(name: str | Path, budget: float) -> Chip:
+    chip = load_profile(name)
+    if not isinstance(chip, Chip):
+        raise InputError(f"An energy budget needs a neuromorphic chip, and {name} is a GPU.")
+    if not 0 < budget < np.inf:
+        raise InputError(f"The energy budget must be a positive number of joules, not {budget}.")
+    return chip
+
+
+def _evidence(chosen: Candidate, graph: Graph, test: np.ndarray) -> Evidence:
+    rates = chosen.rates.values[test]
+    spikes = chosen.model.spikes(chosen.classifier.encode(rates, test)).numpy()
+    return Evidence(rates, test, graph.labels[test], spikes)
+
+
+def _baselines(
+    chosen: Candidate, graph: Graph, parts: Split, seen: Graph, seen_parts: Split
+) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    import torch
+
+    from neurograph.hardware.meter import gpu_meter
+    from neurograph.reports.measured import measure, workloads
+    from neurograph.training.baselines import train_baseline
+
+    trained = {
+        name: train_baseline(name, seen, seen_parts, chosen.classifier.seed)
+        for name in ("sgc", "gcn")
+    }
+    results = {name: each.evaluate(graph, parts) for name, each in trained.items()}
+    try:
+        with gpu_meter() as meter:
+            if meter is None:
+                return results, None
+            rates = chosen.rates.values[parts.test]
+            jobs = workloads(chosen.classifier.network, rates, graph, trained, "cuda")
+            return results, {"title": torch.cuda.get_device_name(), **measure(meter, jobs)}
+    except Exception as error:  # a driver's failure must not cost the trained network
+        progress.note(f"The GPU's energy could not be measured: {error}")
+        return results, None
+
+
+def _python_call(call: dict[str, Any], graph: Graph) -> str:
+    defaults = train.__kwdefaults__ or {}
+    data = call["data"] if isinstance(call["data"], str | Path | None) else graph.name
+    given = (
+        f"{name}={call[name]!r}" for name, default in defaults.items() if call[name] != default
+    )
+    return f"neurograph.train({', '.join([repr(data), *given])})"

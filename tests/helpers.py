@@ -1,0 +1,105 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy import sparse
+from typer.testing import CliRunner
+
+from neurograph.cli import app
+from neurograph.data import Graph
+from neurograph.data.graph import from_edges
+from neurograph.network import Layer, Network
+from neurograph.network.layers import feedback_exponent
+from neurograph.spikes import encode
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("NEUROGRAPH_DATA", ""))
+QUICK = {
+    "teachers": [{"epochs": 30}],
+    "search.doublings": 0,
+    "training.epochs": 25,
+    "training.batch_size": 64,
+}
+QUICK_FLAGS = [f"--set={field}={json.dumps(value)}" for field, value in QUICK.items()]
+QUICK_PAPER = {"steps": 40, "training.epochs": 25, "training.learning_rate": 0.03}
+
+
+def toy_graph(nodes=300, features=24, classes=3, seed=0):
+    """Communities whose members favour their own third of the words."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(nodes) % classes
+    source = random.integers(nodes, size=3 * nodes)
+    inside = random.integers(nodes // classes, size=len(source)) * classes + labels[source]
+    target = np.where(random.random(len(source)) < 0.85, inside, random.permutation(source))
+    chance = np.where(np.arange(features) % classes == labels[:, None], 0.35, 0.08)
+    words = sparse.csr_matrix(random.random(chance.shape) < chance, dtype=np.float32)
+    names = ("ant", "bee", "cat", "dog", "eel")[:classes]
+    return Graph("toy", from_edges(source, target, nodes), words, labels, names)
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def cli_json(*arguments, code=0):
+    result = cli(*arguments, "--json")
+    assert result.exit_code == code, result.output
+    return json.loads(result.stdout)
+
+
+def python(code, *arguments, **options):
+    """Run a script in a new interpreter, and return what it printed."""
+    command = [sys.executable, *(["-c", code] if isinstance(code, str) else [code]), *arguments]
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=300, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def random_layer(random, inputs, neurons, kind, extreme):
+    largest = 127 if extreme else 40
+    weights = 2 * random.integers(-largest // 2, largest + 1, (neurons, inputs))
+    if extreme:
+        weights[0], weights[-1] = 254, -254 if kind == "negative" else -256
+    weights[random.random(weights.shape) < 0.2] = 0
+    shared = {"weights": weights, "sparse": bool(random.integers(2))}
+    decays = random.choice([1, 1, 4096, *random.integers(1, 4096, 3)], 2).tolist()
+    if kind == "zero":
+        highest = 2**17 if extreme else 300
+        return Layer(
+            threshold=random.choice([1, *random.integers(1, highest, 2)], neurons),
+            bias=random.integers(-20, 20, neurons) * (200 if extreme else 1),
+            current_decay=decays[0],
+            voltage_decay=decays[1] - 1 + random.integers(2).item(),
+            **shared,
+        )
+    highest = 16256 if extreme else 600
+    grid = 2 << feedback_exponent(highest)
+    names = ["threshold", "subtract"] + ["negative_threshold", "negative_subtract"] * (
+        kind == "negative"
+    )
+    vectors = {name: grid * random.integers(1, highest // grid + 1, neurons) for name in names}
+    return Layer(current_decay=decays[0], voltage_decay=4096, **vectors, **shared)
+
+
+def random_case(seed, kind, depth, extreme=False, branches=1):
+    """A network and its input. The first node is silent and the second fires everywhere."""
+    random = np.random.default_rng(seed)
+    inputs, steps = 150 if extreme else 12, int(random.integers(6, 25))
+    sizes = [inputs, *random.integers(2, 10, depth - 1), 3]
+    chains = tuple(
+        tuple(random_layer(random, *sizes[d : d + 2], kind, extreme) for d in range(depth))
+        for _ in range(branches)
+    )
+    rates = random.random((6, inputs)) * (random.random((6, inputs)) < 0.6)
+    rates[0], rates[1] = 0, 1
+    return Network(chains, steps), encode(rates, steps, "bernoulli", seed=seed)
+
+
+seeds = st.integers(0, 2**31)
+kinds = st.sampled_from(["zero", "subtract", "negative"])

@@ -1,0 +1,100 @@
+import numba
+import numpy as np
+import pytest
+from helpers import seeds
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import neurograph
+from neurograph.spikes import encode
+
+
+def some_rates(seed, nodes=9, inputs=20):
+    random = np.random.default_rng(seed)
+    return random.random((nodes, inputs)) * (random.random((nodes, inputs)) < 0.5)
+
+
+@pytest.mark.parametrize("rate", [0.001, 0.05, 0.5, 0.97])
+def test_bernoulli_spikes_are_independent_draws_at_the_rate(rate):
+    spikes = encode(np.full((400, 25), rate), 50, "bernoulli").dense().astype(bool)
+    by_step = spikes.sum(axis=(0, 1))
+    assert stats.binomtest(int(by_step.sum()), spikes.size, rate).pvalue > 1e-3
+    assert stats.chisquare(by_step).pvalue > 1e-3
+    for axis in range(3):
+        assert abs(np.corrcoef(spikes.ravel(), np.roll(spikes, 1, axis).ravel())[0, 1]) < 0.01
+
+
+def test_the_rate_encoder_spreads_rounded_counts_evenly():
+    spikes = encode([[0, 0.05, 0.125, 0.26, 0.5, 1]], 8).dense()[0]
+    assert [np.flatnonzero(row).tolist() for row in spikes] == [
+        [],
+        [],
+        [4],
+        [2, 6],
+        [1, 3, 5, 7],
+        [*range(8)],
+    ]
+
+
+@pytest.mark.parametrize("encoder", ["bernoulli", "rate"])
+def test_rates_of_zero_and_one_are_exact(encoder):
+    assert encode([[0, 1, 1e-30]], 300, encoder).dense().sum(axis=2).tolist() == [[0, 300, 0]]
+
+
+@settings(max_examples=25)
+@given(seeds, st.permutations(range(9)), st.integers(1, 9))
+def test_a_nodes_spikes_ignore_batch_order_and_company(seed, order, size):
+    rates, order = some_rates(seed), np.array(order)
+    trains = encode(rates, 12, "bernoulli", seed=seed)
+    expected = trains.dense()[order]
+    assert np.array_equal(
+        np.concatenate([b.dense() for b in trains[order].batches(size)]), expected
+    )
+    alone = encode(rates[order[:size]], 12, "bernoulli", seed=seed, nodes=order[:size])
+    assert np.array_equal(alone.dense(), expected[:size])
+    assert not np.array_equal(
+        encode(rates, 12, "bernoulli", seed=seed + 1).dense()[order], expected
+    )
+
+
+@settings(max_examples=25)
+@given(seeds, st.sampled_from([1, 7, 8, 20, 70]), st.sampled_from(["bernoulli", "rate"]))
+def test_event_kernels_equal_dense_products_on_any_thread_count(seed, neurons, encoder):
+    random = np.random.default_rng(seed)
+    trains = encode(some_rates(seed), 12, encoder, seed=seed)
+    weights = random.integers(-256, 255, (neurons, 20))
+    gradient = random.standard_normal((12, 9, neurons)).astype(np.float32)
+    results = []
+    for threads in 1, numba.config.NUMBA_NUM_THREADS:
+        numba.set_num_threads(threads)
+        assert np.array_equal(
+            trains.drive(weights), np.einsum("oi,nit->tno", weights, trains.dense())
+        )
+        results.append(trains.weight_gradient(gradient))
+    assert np.array_equal(*results)
+    assert np.allclose(results[0], np.einsum("tno,nit->oi", gradient, trains.dense()), atol=1e-4)
+
+
+@pytest.mark.parametrize("rate", [-0.1, 1.1, np.nan])
+def test_rates_outside_the_unit_interval_are_refused(rate):
+    with pytest.raises(neurograph.InputError, match="between 0 and 1"):
+        encode([[rate]], 4)
+
+
+@pytest.mark.parametrize("signs", [1, -1, np.resize([1, -1], 60)])
+def test_the_error_bound_holds_against_sampling_and_is_not_empty(signs):
+    random = np.random.default_rng(0)
+    weights, rates = random.random(60) * signs, random.random(60) * 0.1
+    sums = encode([rates] * 50, 2000, "bernoulli").dense().transpose(0, 2, 1) @ weights
+    for epsilon in 1, 2, 4:
+        bound = neurograph.error_bound(weights, rates, epsilon)
+        assert np.mean(sums < weights @ rates - epsilon) <= bound.below < 0.8
+        assert np.mean(sums > weights @ rates + epsilon) <= bound.above < 0.8
+
+
+def test_the_error_bound_is_the_papers_for_positive_weights():
+    # sigma = 0.5 + 1 and the largest weight is 2.
+    assert neurograph.error_bound([1, 2], [0.5, 0.25], 3) == pytest.approx(
+        (np.exp(-3), np.exp(-9 / 7))
+    )
