@@ -1,0 +1,143 @@
+"""The tables of docs/results.md."""
+
+from __future__ import annotations
+
+from statistics import geometric_mean
+
+from bench import DOCS, GRAPHS, PLANETOID, PUBLISHED, Bench, cell, count, lava_line, mean
+
+import neurograph
+from neurograph.data import choose_split
+from neurograph.features import Features, Preprocessing
+from neurograph.reports.markdown import fill_section, markdown_table
+from neurograph.reports.wording import quantity
+from neurograph.spikes import encode
+from neurograph.verbs.sweeping import Trial
+
+PAGE = DOCS / "results.md"
+EVERY_NODE = 10**9
+ABLATIONS = {
+    "The default": {},
+    "No teacher": {"teachers": []},
+    "S²X as the only view": {"search.views": [[2]]},
+    "No gain for each feature": {"search.gains": False},
+    "Raw features": {"features.standardise": False},
+    "Bernoulli encoder": {"encoder": "bernoulli"},
+    "Fixed thresholds": {"neurons.thresholds": "fixed"},
+    "8 steps": {"steps": 8},
+    "24 spikes": {"features.spikes": 24, "neurons.threshold": 8},
+    "Four weight levels (`rolls`)": {"neurons.weight_bits": 2},
+}
+
+
+def spikinggcn_ops(data: str) -> float:
+    """SpikingGCN's synaptic operations a test node at T=200, counting its input synapses only."""
+    graph = neurograph.load(data)
+    rates = Preprocessing.fit(graph, Features()).rates(graph, 200).values[choose_split(graph).test]
+    return encode(rates, 200, "bernoulli").counts()[0].mean() * graph.classes
+
+
+def _default(bench: Bench) -> dict:
+    return bench.means({data: Trial(data, verify=EVERY_NODE) for data in GRAPHS})
+
+
+def accuracy(bench: Bench) -> None:
+    found = _default(bench)
+    unseen = bench.means({data: Trial(data, inductive=True) for data in GRAPHS})
+    gcn = bench.means({data: Trial(data, "gcn", inductive=True) for data in GRAPHS})
+    rows = [
+        [
+            data,
+            published,
+            f"**{cell(found[data])}**",
+            cell(found[data], key="teacher.test"),
+            f"**{cell(unseen[data])}**",
+            cell(unseen[data], key="teacher.test"),
+            cell(gcn[data]),
+        ]
+        for data, published in zip(GRAPHS, PUBLISHED["zhao_table1"]["drsgnn"], strict=True)
+    ]
+    header = [
+        "Graph",
+        "DRSGNN, published",
+        "Default",
+        "Its teacher",
+        "Default, inductive",
+        "Its teacher",
+        "GCN, inductive",
+    ]
+    fill_section(PAGE, "accuracy", f"{markdown_table(header, rows)}\n\n{lava_line(found)}")
+
+
+def savings(bench: Bench) -> None:
+    rows, ratios = [], []
+    for data, found in _default(bench).items():
+        ours, theirs = mean(found, "events.synaptic_ops"), spikinggcn_ops(data)
+        ratios += [theirs / ours] if ours else []
+        keys = (
+            "energy.loihi1.joules_per_node",
+            "energy.titan_rtx.joules_per_node",
+            "verdict.classifier.gpu_joules_per_node",
+            "energy.loihi1.pipeline_joules_per_node",
+            "energy.titan_rtx.pipeline_joules_per_node",
+        )
+        rows.append(
+            [data, count(ours), count(theirs), *(quantity(mean(found, key)) for key in keys)]
+        )
+    header = [
+        "Graph",
+        "Synaptic operations",
+        "SpikingGCN's",
+        "Loihi 1",
+        "SGC on TITAN RTX",
+        "Our weights, sparse, on H100",
+        "Pipeline with Loihi 1",
+        "SGC's pipeline",
+    ]
+    closing = (
+        f"In the geometric mean over {len(ratios)} graphs that is "
+        f"**{geometric_mean(ratios):.0f}x** fewer synaptic operations."
+    )
+    fill_section(PAGE, "savings", f"{markdown_table(header, rows)}\n\n{closing}")
+
+
+def ablation(bench: Bench) -> None:
+    graphs = [
+        (PLANETOID[0], False),
+        (PLANETOID[0], True),
+        (PLANETOID[1], False),
+        ("blogcatalog", True),
+    ]
+    trials = {
+        (name, data, inductive): Trial(data, changes=changes, inductive=inductive)
+        for data, inductive in graphs
+        for name, changes in ABLATIONS.items()
+    }
+    found = bench.means(trials, 3)
+    rows = [[name, *(cell(found[(name, *graph)]) for graph in graphs)] for name in ABLATIONS]
+    header = ["Change", *(data + ", inductive" * inductive for data, inductive in graphs)]
+    fill_section(PAGE, "ablation", markdown_table(header, rows))
+
+
+def frontier(bench: Bench) -> None:
+    from neurograph.reports import figures
+
+    sizes = ((4, 6), (8, 12), (8, 24), (16, 48))
+    smaller = [
+        {
+            "steps": steps,
+            "features.spikes": spikes,
+            "neurons.threshold": (steps * spikes / 12) ** 0.5,
+        }
+        for steps, spikes in sizes
+    ]
+    trials = [Trial("cora", changes=changes) for changes in (*smaller, {})]
+    papers = bench.tuned(
+        {name: Trial("cora", name) for name in ("spikinggcn", "drsgnn", "sgc", "gcn")}
+    )
+    trials += papers.values()
+    found = bench.means(dict(enumerate(trials)), 3)
+    groups = [
+        {"data": "cora", "recipe": trial.recipe, **found[n]} for n, trial in enumerate(trials)
+    ]
+    (DOCS / "images" / "frontier.png").write_bytes(figures.png(figures.frontier(groups)))
