@@ -12,9 +12,12 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from neurograph import progress as progress
+
 if TYPE_CHECKING:
     from neurograph.data import Graph as Graph
     from neurograph.data import load as load
+    from neurograph.data.datasets import datasets as datasets
     from neurograph.errors import InputError as InputError
     from neurograph.errors import LavaError as LavaError
     from neurograph.runs import Run as Run
@@ -37,6 +40,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Graph": "data",
     "load": "data",
+    "datasets": "data.datasets",
     "InputError": "errors",
     "LavaError": "errors",
     "Run": "runs",

@@ -65,6 +65,7 @@ def test_compiled_kernels_are_cached_between_runs(trained):
         ("train --set neurons.treshold=1", "neurons.treshold: unknown field"),
         ("train --set neurons.threshold=1e9", "in Lava's units"),
         ("train --set steps", "FIELD=VALUE"),
+        ("train --set neurons.hidden=[900000,900000]", "GB is free"),
         ("train --steps 0", "steps"),
         ("train --seed -1", "seed"),
         ("train --split 50/50/50", "add up to 100"),

@@ -92,6 +92,8 @@ def test_however_a_table_is_saved_it_reads_as_the_clean_one(tmp_path, habits):
         ("0.125", "12.5%"),
         ("7,,red,no,,", "7,N/A,Red ,NO,NA,"),
         ("cat,val", "Cat,Validation"),
+        ("dog,test\n", "dog,test\nTotal,-1994.625,,,,\n"),
+        ("x,4,red", "x,4,\uff52\uff45\uff44"),
         ("source,target,weight\n", ""),
     ],
 )

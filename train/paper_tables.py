@@ -9,7 +9,6 @@ from bench import (
     GRAPHS,
     PLANETOID,
     PUBLISHED,
-    SMALL,
     SPLIT_II,
     Bench,
     cell,
@@ -136,15 +135,19 @@ def unstated_scalings(bench: Bench) -> None:
         "Each feature over its maximum": {"features.scaling": "max"},
         "0.05 added": {"features.offset": 0.05},
     }
-    tuned = bench.tuned({data: Trial(data, "spikinggcn") for data in SMALL[1:3]})
+    cases = {
+        "citeseer, I": Trial("citeseer", "spikinggcn"),
+        "pubmed, I": Trial("pubmed", "spikinggcn"),
+        "pubmed, II": Trial("pubmed", "spikinggcn", split=SPLIT_II),
+    }
     trials = {
-        (n, d): replace(t, changes=t.changes | c)
-        for d, t in tuned.items()
-        for n, c in scalings.items()
+        (name, case): replace(trial, changes=trial.changes | changes)
+        for case, trial in bench.tuned(cases).items()
+        for name, changes in scalings.items()
     }
     found = bench.means(trials, 3)
-    rows = [[name, *(cell(found[name, data]) for data in tuned)] for name in scalings]
-    fill_section(PAGE, "unstated_scalings", markdown_table(["Rates", *tuned], rows))
+    rows = [[name, *(cell(found[name, case]) for case in cases)] for name in scalings]
+    fill_section(PAGE, "unstated_scalings", markdown_table(["Rates", *cases], rows))
 
 
 def active(bench: Bench) -> None:

@@ -101,9 +101,7 @@ def export(
 )
 def datasets() -> Result:
     """List the data sets that have names."""
-    from neurograph.data.datasets import catalogue
-
-    return catalogue()
+    return neurograph.datasets()
 
 
 @command(terminal.show_predictions, reading)

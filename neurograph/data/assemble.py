@@ -141,7 +141,7 @@ def assemble(
     if not len(table):
         raise InputError(f"{table.origin} has no rows.")
     within(table.origin, nodes=len(table))
-    endpoints = None
+    listed, table, endpoints = len(table), table.without_total(), None
     if isinstance(edges, Table):
         spaced = np.linspace(0, len(edges) - 1, min(len(edges), _SAMPLED_ENDS)).astype(int)
         endpoints = pa.concat_arrays(
@@ -151,6 +151,8 @@ def assemble(
     nodes = Nodes(table, identifier)
     called = "row numbers from 0" if identifier is None else repr(table.names[identifier])
     notes = [f"Node ids: {called}."]
+    if len(table) < listed:
+        notes.append("The last row is a total, and is left out.")
 
     labels, class_names, parts, reserved = np.full(len(table), UNLABELLED), (), None, {identifier}
     if choices.labelled:

@@ -90,7 +90,7 @@ def load_named(name: str) -> Graph:
     return read_arrays(folder / next(iter(dataset.files)), name)
 
 
-def catalogue() -> dict[str, dict[str, str]]:
+def datasets() -> dict[str, dict[str, str]]:
     """Where each named set is on this machine, and whom to credit."""
     rows = {
         BUILT_IN: {"where": "built in", "credit": "Alpaydin and Kaynak 1998, from scikit-learn"}

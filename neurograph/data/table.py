@@ -6,9 +6,10 @@ import csv
 import itertools
 import json
 import statistics
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from neurograph.limits import reserve, reserve_archive
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 _SEPARATORS = "\t;|, "  # the first wins a tie
+_TOTALS = ("total", "totals", "grand_total", "sum")
 _SAMPLE_ROWS = 50
 _TEXT_GROWTH = 6  # bytes in memory for a byte of text
 
@@ -57,6 +59,13 @@ class Table:
     def fault(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.origin}, {self.where(int(row))}: {problem}")
 
+    def without_total(self) -> Table:
+        """Less a last row that is called a total and has gaps."""
+        last = [column[-1].as_py() for column in self.columns]
+        if key(str(last[0])).rstrip(":") not in _TOTALS or None not in last:
+            return self
+        return replace(self, columns=[column[:-1] for column in self.columns])
+
     def with_header_as_row(self) -> Table:
         """For a file that turns out to have no header."""
         columns = [
@@ -68,7 +77,8 @@ class Table:
 
 
 def key(name: str) -> str:
-    return "_".join(name.lower().split())
+    """What names that differ only in case, spacing or Unicode form have in common."""
+    return "_".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
 def is_text(column: pa.Array) -> bool:

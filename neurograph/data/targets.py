@@ -11,7 +11,7 @@ from pyarrow import compute as pc
 
 from neurograph.data.graph import UNLABELLED, number_classes
 from neurograph.data.numbers import Numbers
-from neurograph.data.table import Table, as_text
+from neurograph.data.table import Table, as_text, key
 from neurograph.errors import InputError
 from neurograph.limits import LIMITS
 
@@ -27,16 +27,16 @@ class Categories(NamedTuple):
 
 
 def categories(column: pa.Array) -> Categories:
-    """Spellings that differ only in case are one category, named by the commonest."""
+    """Spellings that have one `key` are one category, named by the commonest."""
     encoded = as_text(column).dictionary_encode()
     spellings, codes = encoded.dictionary.to_pylist(), encoded.indices.fill_null(-1).to_numpy()
     uses = Counter(dict(zip(spellings, np.bincount(codes[codes >= 0]).tolist(), strict=True)))
     names: dict[str, str] = {}
-    for spelling in sorted(spellings, key=lambda each: (each.lower(), -uses[each], each)):
-        if spelling.lower() not in _NO_LABEL:
-            names.setdefault(spelling.lower(), spelling)
+    for spelling in sorted(spellings, key=lambda each: (key(each), -uses[each], each)):
+        if key(spelling) not in _NO_LABEL:
+            names.setdefault(key(spelling), spelling)
     numbers = {lowered: number for number, lowered in enumerate(names)}
-    lookup = np.array([*(numbers.get(each.lower(), -1) for each in spellings), -1])
+    lookup = np.array([*(numbers.get(key(each), -1) for each in spellings), -1])
     return Categories(lookup[codes], list(names.values()))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from neurograph.data import UNLABELLED, Graph, Split
 from neurograph.errors import InputError
 from neurograph.features import Preprocessing
 from neurograph.features.preprocessing import Rates
+from neurograph.limits import reserve
 from neurograph.nn import SpikingClassifier
 from neurograph.stopwatch import Stopwatch
 from neurograph.training.checkpoint import Checkpoint
@@ -82,6 +84,7 @@ class Workshop:
     ) -> None:
         self.graph, self.split, self.recipe, self.seed = graph, split, recipe, seed
         self.device = torch_device(device)
+        _reserve(graph, recipe)
         self.checkpoint, self.stopwatch = checkpoint or Checkpoint(), stopwatch or Stopwatch()
         self.truth = (graph.labels[:, None] == np.arange(graph.classes)).astype(np.float32)
         self.teachers: Teachers | None = None
@@ -121,10 +124,23 @@ class Workshop:
                 f"{plan} on {len(taught)} nodes",
             )
         names = self.graph.class_names, self.graph.feature_names
-        network = model.export(recipe.steps)
+        # On the CPU the model also wraps and saturates as Lava does.
+        network = model.cpu().export(recipe.steps)
         return Candidate(
             Classifier(network, preprocessing, recipe, self.seed, *names), model, history, rates
         )
+
+
+def _reserve(graph: Graph, recipe: Recipe) -> None:
+    """A rough lower estimate of the bytes that training holds at once."""
+    sizes = [graph.features.shape[1], *recipe.neurons.hidden, graph.classes]
+    weights = sum(below * above for below, above in pairwise(sizes))
+    states = min(recipe.training.batch_size, graph.nodes) * recipe.steps * sum(sizes[1:])
+    a_node = 2 * recipe.steps * graph.classes
+    a_node += 24 * recipe.features.spikes * (recipe.features.scaling == "budget")
+    a_node += 60 * max((each.hidden for each in recipe.teachers), default=0)
+    size = 32 * weights + 24 * states + graph.nodes * a_node + 64 * graph.features.nnz
+    reserve(size, f"Training on {graph.name}", "use fewer steps, spikes or neurons")
 
 
 def _following(recipe: Recipe, plan: Plan) -> Recipe:
