@@ -1,6 +1,6 @@
 """Time neurograph beside its peers in one run, and write the tables of docs/speed.md.
 
-    python benchmarks/speed.py [spiking] [lava] [features]
+    python benchmarks/speed.py [spiking] [lava] [features] [loading]
 
 Run it on an otherwise idle machine. Each figure is a median after a warm-up.
 """
@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import torch
 from peers import PEERS
@@ -176,8 +178,32 @@ def features() -> str:
     )
 
 
+def loading() -> str:
+    """A million edges among 100,000 nodes, from CSV files to a symmetric adjacency matrix."""
+    random, rows = np.random.default_rng(0), []
+    for kind, prefix in ("numbers", ""), ("text", "user"):
+        ids = np.char.add(prefix, random.permutation(100_000).astype(str))
+        with tempfile.TemporaryDirectory() as folder:
+            paths = Path(folder, "nodes.csv"), Path(folder, "edges.csv")
+            nodes = {
+                "id": ids,
+                "x": random.random(len(ids)),
+                "label": random.integers(5, size=len(ids)),
+            }
+            pd.DataFrame(nodes).to_csv(paths[0], index=False)
+            pd.DataFrame(random.choice(ids, (10**6, 2)), columns=["source", "target"]).to_csv(
+                paths[1], index=False
+            )
+            ours = median_seconds(partial(neurograph.load, folder))
+            parser = sum(median_seconds(partial(pd.read_csv, path), 0.5) for path in paths)
+        rows.append([kind, f"{ours * 1e3:,.0f}", f"{parser * 1e3:,.0f}", f"{ours / parser:.1f}x"])
+    return markdown_table(
+        ["Ids", "neurograph.load (ms)", "pandas.read_csv alone (ms)", "Time taken"], rows
+    )
+
+
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (spiking, lava, features)}
+    parts = {each.__name__: each for each in (spiking, lava, features, loading)}
     machine = f"Measured on {psutil.cpu_count()} cores with torch {torch.__version__}."
     for part in sys.argv[1:] or parts:
         table = f"{parts[part]()}\n\n{machine}"

@@ -5,6 +5,7 @@ import io
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import cli, seeds
 from hypothesis import given, settings
@@ -106,6 +107,7 @@ def test_other_spellings_mean_the_same(tmp_path, old, new):
     [
         ("7,x,1", "7,y,1", r"edges.csv, line 5: the node 'y' is not in .*nodes.csv. Add"),
         ("007,010,0.5", "007,10,0.5", "line 2: the node '10'.*Write it as '010'"),
+        ("source,target,weight\n007,010", "007,y", "line 1: the node 'y'"),
         ("7,x,1", "7,x,-1", "line 5: the weight is negative"),
         ("a b,", "\n010,", "nodes.csv, line 6: the id '010' is already used in line 3"),
         ("a b,", ",", "line 5: the node has no id"),
@@ -114,7 +116,7 @@ def test_other_spellings_mean_the_same(tmp_path, old, new):
         ("0.125", "12 cm", "line 5: '12 cm' is not a number"),
         ("0.125", "0,125", "line 5: 7 fields where the header has 6"),
         ("cat,val", "cat,dev", "line 5: the split 'dev'"),
-        ("member", "Size", "two columns are called"),
+        ("member", "Size", "Two columns are called"),
         ("label", "animal", "--label; its columns are id, size"),
         (NODES, "", "is empty"),
         (NODES, NODES.split()[0], "has no rows"),
@@ -160,6 +162,22 @@ def test_ids_labels_and_copies_of_them_never_become_features(tmp_path):
 )
 def test_numeric_labels(labels, expected):
     assert neurograph.load(np.ones((3, 3)), label=np.array(labels)).labels.tolist() == expected
+
+
+def test_a_separate_table_of_features_is_not_mistaken_for_triplets_or_a_way_in_for_labels(tmp_path):
+    (tmp_path / "wide.csv").write_text(
+        "id,feature_a,label\n007,1,cat\n010,2,dog\n7,3,\na b,4,cat\nx,5,dog\n"
+    )
+    graph = load(tmp_path, features=tmp_path / "wide.csv")
+    assert graph.feature_names[4:] == ("feature_a",)
+    assert graph.features[:, 4].toarray().ravel().tolist() == [3, 5, 1, 2, 4]
+
+
+def test_ids_are_found_wherever_they_are_and_a_frames_header_is_no_edge():
+    nodes = pd.DataFrame({"size": [0.5, 1.5, 2.5], "paper": [2, 0, 1], "label": ["a", "a", "b"]})
+    graph = neurograph.load(nodes, edges=pd.DataFrame([[0, 2]]))
+    assert (graph.edges, graph.feature_names, graph.labels.tolist()) == (1, ("size",), [0, 1, 0])
+    assert neurograph.load(nodes[["paper", "size", "label"]]).feature_names == ("size",)
 
 
 def test_one_class_is_refused_without_a_traceback(tmp_path):

@@ -7,12 +7,15 @@ import re
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
+from scipy import sparse
 
 from neurograph.data.table import Table, as_text, key, mask
 from neurograph.errors import InputError
 
 _ID = re.compile(r"(.*[_.-])?(id|uuid)|node|nodeid|index|idx|unnamed:_0|__index_level_0__|")
 _CAMEL_ID = re.compile(r".*[a-z](Id|ID)")
+_MEASURE = r"^[-+]\d|^\d*[.,]\d+$"  # ids have no sign or decimals
+_LEADING = 6  # columns that may be the id without being called so
 
 
 def looks_like_id(name: str) -> bool:
@@ -25,32 +28,27 @@ def natural_order(texts: pa.Array) -> np.ndarray:
     return pc.sort_indices(keys, [("length", "ascending"), ("text", "ascending")]).to_numpy()
 
 
-def id_column(table: Table, named: str | None, endpoints: pa.Array | None) -> int | None:
-    """The column that the edges refer to; None if they refer to row numbers."""
-    if named is not None:
-        return table.require(named, "--id")
-    called = [index for index, name in enumerate(table.names) if looks_like_id(name)]
-    # A frame's saved index is the last resort.
-    called.sort(key=lambda index: not re.search("id$|^node$", key(table.names[index])))
-    columns = {index: as_text(table.columns[index]) for index in [*called, 0]}
-    unique = [
-        index for index, ids in columns.items() if pc.count_distinct(ids).as_py() == len(table)
-    ]
+def id_column(table: Table, endpoints: pa.Array | None, taken: set[str]) -> int | None:
+    """The column that the edges refer to; None for row numbers. `taken` names other columns."""
+    free = [at for at, name in enumerate(table.names) if key(name) not in taken]
+    called = [at for at in free if looks_like_id(table.names[at])]
+    # A frame's saved index comes after the columns that are really called ids.
+    proper = [at for at in called if re.search("id$|^node$", key(table.names[at]))]
+    columns = {at: as_text(table.columns[at]) for at in (*proper, *called, *free[:_LEADING])}
+    unique = [at for at, ids in columns.items() if pc.count_distinct(ids).as_py() == len(table)]
     if endpoints is None or not len(endpoints):
-        named_by_text = [
-            i
-            for i in unique
-            if not mask(pc.match_substring_regex(columns[i], r"^[-+.,\de]+$")).all()
-        ]
-        return next(iter(called or named_by_text), None)
-    found = {index: mask(pc.is_in(endpoints, ids)).mean() for index, ids in columns.items()}
-    whole = [index for index in unique if found[index] == 1]
-    rivals = [i for i in whole if i in called and not columns[i].equals(columns[whole[0]])]
-    if rivals and all(re.search("id$", key(table.names[i])) for i in (whole[0], rivals[0])):
-        names = " or ".join(f"'{table.names[index]}'" for index in (whole[0], rivals[0]))
-        raise InputError(f"{table.origin}: the edges could refer to {names}; choose with --id.")
-    best = max(found, key=found.__getitem__)
-    return whole[0] if whole else (best if called or found[best] > 0.9 else None)
+        measured = 0 not in unique or mask(pc.match_substring_regex(columns[0], _MEASURE)).any()
+        return next(iter(proper or called), None if measured else 0)
+    found = {at: mask(pc.is_in(endpoints, ids)).mean() for at, ids in columns.items()}
+    whole = [at for at in unique if found[at] == 1]
+    if not whole:  # a likely column still gives a better message about the fault
+        likely = called or [at for at in found if at == 0 and found[at] > 0.9]
+        return max(likely, key=found.__getitem__, default=None)
+    for other in whole[1:]:
+        if other in proper and not columns[other].equals(columns[whole[0]]):
+            names = f"'{table.names[whole[0]]}' or '{table.names[other]}'"
+            raise InputError(f"{table.origin}: the edges could refer to {names}; choose with --id.")
+    return whole[0]
 
 
 class Nodes:
@@ -74,8 +72,17 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def holds(self, *names: str) -> bool:
-        return bool(mask(pc.is_in(pa.array(names), self.ids)).all())
+    def holds(self, name: str) -> bool:
+        return bool(pc.index(self.ids, name).as_py() >= 0)
+
+    def rows_of(self, matrix: sparse.spmatrix, what: str) -> np.ndarray:
+        """The matrix's row for each node: by id if the ids count from 0 or 1, else by table row."""
+        if matrix.shape[0] != len(self):
+            sizes = f"{matrix.shape[0]:,} rows for the {len(self):,} nodes"
+            raise InputError(f"The {what} matrix has {sizes} of {self.origin}.")
+        rows = np.arange(len(self))
+        counted = any(self.ids.equals(as_text(pa.array(rows + first))) for first in (0, 1))
+        return rows if counted else self.order
 
     def locate(self, table: Table, column: int) -> np.ndarray:
         """The node that each row of another table names."""

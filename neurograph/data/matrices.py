@@ -55,7 +55,7 @@ def read_matrix(path: Path) -> sparse.csr_matrix:
 
 def _named(arrays: Mapping[str, Any], pattern: str) -> Any:
     """The array called so, perhaps after a prefix, or the CSR matrix whose parts are."""
-    for prefix in "", ".*[_/.]":
+    for prefix in "", "(?!edge|train|val|test).*[_/.]":
         for name in arrays:
             if re.fullmatch(f"{prefix}({pattern})", name.lower()):
                 found = arrays[name]  # a zip's text files come as bytes
@@ -77,50 +77,41 @@ def from_arrays(name: str, arrays: Mapping[str, Any], origin: object, labelled: 
             "`labels`, or give a node table and this file as its --edges."
         )
     labels, class_names = number_classes(_one_a_node(labels, origin)) if labelled else (None, ())
-    known = [each.shape[0] for each in (adjacency, features, labels) if each is not None]
+    nodes = next((each.shape[0] for each in (features, labels) if each is not None), 0)
     if adjacency is not None:
         adjacency = checked(adjacency, f"The adjacency matrix of {origin}")
     elif edges is not None:
-        edges = np.asarray(
-            edges if np.shape(edges)[0] == 2 else np.transpose(edges), dtype=np.int64
-        )
-        nodes = known[0] if known else int(edges.max()) + 1
-        _fits(origin, nodes, 0, edges.shape[1])
-        if edges.size and not 0 <= edges.min() <= edges.max() < nodes:
-            raise InputError(
-                f"{origin}: edges name nodes {edges.min()} to {edges.max()}, "
-                f"outside 0 to {nodes - 1}."
-            )
-        weights = _named(arrays, "edge_weights?")
-        adjacency = sparse.coo_matrix(
-            (np.ones(edges.shape[1]) if weights is None else weights, tuple(edges)), (nodes, nodes)
-        )
+        adjacency = _from_edge_list(edges, _named(arrays, "edge_weights?"), nodes, origin)
     elif features is not None:
-        adjacency = sparse.coo_matrix((known[0], known[0]))
+        adjacency = sparse.coo_matrix((nodes, nodes))
     else:
         raise InputError(f"{origin} has no array called adj, edge_index or features.")
-    parts, nodes = None, adjacency.shape[0]
-    for part, pattern in enumerate(_MASKS):
-        if (chosen := _named(arrays, pattern)) is not None:
-            parts = np.full(nodes, -1) if parts is None else parts
-            chosen = np.asarray(chosen, dtype=bool)
-            chosen = (
-                chosen.ravel() if chosen.size == nodes else chosen[:, 0]
-            )  # the first of several
-            if (parts[chosen] >= 0).any():
-                raise InputError(
-                    f"{origin}: a node is in two of the training, validation and test masks."
-                )
-            parts[chosen] = part
+    nodes = adjacency.shape[0]
     features = sparse.csr_matrix((nodes, 0), dtype=np.float32) if features is None else features
-    return finish(
-        name,
-        adjacency,
-        features,
-        np.full(nodes, UNLABELLED) if labels is None else labels,
-        class_names,
-        parts,
-    )
+    labels = np.full(nodes, UNLABELLED) if labels is None else labels
+    return finish(name, adjacency, features, labels, class_names, _parts(arrays, nodes, origin))
+
+
+def _from_edge_list(edges: Any, weights: Any, nodes: int, origin: object) -> sparse.coo_matrix:
+    ends = np.asarray(edges if np.shape(edges)[0] == 2 else np.transpose(edges), dtype=np.int64)
+    nodes = nodes or int(ends.max()) + 1
+    _fits(origin, nodes, 0, ends.shape[1])
+    if ends.size and not 0 <= ends.min() <= ends.max() < nodes:
+        named = f"nodes {ends.min()} to {ends.max()}"
+        raise InputError(f"{origin}: the edges name {named}, outside 0 to {nodes - 1}.")
+    weights = np.ones(ends.shape[1]) if weights is None else np.ravel(weights)
+    return sparse.coo_matrix((weights, tuple(ends)), (nodes, nodes))
+
+
+def _parts(arrays: Mapping[str, Any], nodes: int, origin: object) -> np.ndarray:
+    parts = np.full(nodes, -1)
+    for part, pattern in enumerate(_MASKS):
+        if (found := _named(arrays, pattern)) is not None:
+            chosen = np.asarray(found, dtype=bool).reshape(nodes, -1)[:, 0]  # the first of several
+            if (parts[chosen] >= 0).any():
+                raise InputError(f"{origin}: a node is in two of the split's masks.")
+            parts[chosen] = part
+    return parts
 
 
 def _one_a_node(labels: Any, origin: object) -> np.ndarray:

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ from neurograph.errors import InputError
 from neurograph.limits import reserve
 
 _ARRAYS, _MARKUP = (".npz", ".zip", ".mat"), (".graphml", ".gml")
+_NODE_ID = "node id"
 _MARKUP_GROWTH = 30  # bytes in memory for a byte of GraphML, GML or JSON
 
 
@@ -73,22 +75,6 @@ def _part(source: Any, role: str) -> Table | sparse.csr_matrix | None:
         return make_table(
             str(path), ["", "lists"], [ids, cells], where=lambda row: f"node {ids[row]}"
         )
-
-
-def _tables_of(graph: Any, origin: str) -> tuple[Table, Table]:
-    """A NetworkX graph as a node table, whose first column is the id, and an edge table."""
-    nodes = from_records(
-        origin, [{"__id": str(node), **values} for node, values in graph.nodes(data=True)]
-    )
-    source, target, weight = (
-        zip(*graph.edges(data="weight", default=1), strict=True)
-        if graph.number_of_edges()
-        else ((), (), ())
-    )
-    columns = list(map(str, source)), list(map(str, target)), list(weight)
-    return nodes, make_table(
-        origin, ["source", "target", "weight"], columns, where=lambda row: f"edge {row + 1}"
-    )
 
 
 def _read_markup(path: Path) -> Any:
@@ -163,18 +149,10 @@ def _read_file(path: Path, name: str, edges: Any, features: Any, choices: Choice
     suffix = path.suffix.lower()
     with _reading(path):
         if suffix in _ARRAYS:
-            if (
-                edges is not None
-                or features is not None
-                or choices.label
-                or choices.id
-                or choices.ignore
-            ):
-                raise InputError(
-                    f"{path} holds a whole graph; options for tables do not apply to it."
-                )
+            _refuse_options(path, edges, features, choices.label, choices.id, *choices.ignore)
             return matrices.read_arrays(path, name, choices.labelled)
         if suffix in _MARKUP:
+            _refuse_options(path, edges, choices.id)
             return _from_networkx(_read_markup(path), name, str(path), features, choices)
         if suffix in (".content", ".cites"):
             table = read_text(path.with_suffix(".content"), "\t ", header=False)
@@ -199,15 +177,18 @@ def _read_file(path: Path, name: str, edges: Any, features: Any, choices: Choice
 
 
 def _from_networkx(graph: Any, name: str, origin: str, features: Any, choices: Choices) -> Graph:
-    nodes, edges = _tables_of(graph, origin)
-    nodes.names[0] = "node id"
-    return assemble(
-        name,
-        nodes,
-        edges,
-        _part(features, "features"),
-        Choices(**{**vars(choices), "id": "node id"}),
-    )
+    records = [{_NODE_ID: str(node), **values} for node, values in graph.nodes(data=True)]
+    links = list(graph.edges(data="weight", default=1))
+    columns = [str(e[0]) for e in links], [str(e[1]) for e in links], [e[2] for e in links]
+    names = "source", "target", "weight"
+    edges = make_table(origin, names, columns, where=lambda row: f"edge {row + 1}")
+    nodes, choices = from_records(origin, records), replace(choices, id=_NODE_ID)
+    return assemble(name, nodes, edges, _part(features, "features"), choices)
+
+
+def _refuse_options(origin: object, *options: object) -> None:
+    if any(option is not None for option in options):
+        raise InputError(f"{origin} is a whole graph; the options for tables do not apply to it.")
 
 
 def read(data: Any, edges: Any, features: Any, label: Any, choices: Choices) -> Graph:
@@ -219,8 +200,10 @@ def read(data: Any, edges: Any, features: Any, label: Any, choices: Choices) -> 
                 return _read_folder(path, edges, features, choices)
         return _read_file(path, path.stem, edges, features, choices)
     if hasattr(data, "number_of_edges"):
+        _refuse_options("A NetworkX graph", edges, choices.id)
         return _from_networkx(data, data.name or "graph", "The NetworkX graph", features, choices)
     if hasattr(data, "edge_index") and not hasattr(data, "columns"):
+        _refuse_options("A Data object", edges, features, label)
         arrays = {
             key: value.detach().cpu().numpy()
             for key, value in data.items()

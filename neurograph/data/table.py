@@ -37,6 +37,7 @@ class Table:
     columns: list[pa.Array]
     where: Callable[[int], str] = lambda row: f"row {row + 1}"
     separator: str = ""
+    header_guessed: bool = False  # the names are just the first row of a file
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -56,7 +57,7 @@ class Table:
     def listing(self) -> str:
         return f"its columns are {', '.join(self.names[:12])}{', ...' * (len(self.names) > 12)}"
 
-    def fault(self, row: int, problem: str) -> InputError:
+    def fault(self, row: int | np.integer, problem: str) -> InputError:
         return InputError(f"{self.origin}, {self.where(int(row))}: {problem}")
 
     def without_total(self) -> Table:
@@ -229,7 +230,9 @@ def read_text(path: Path, separator: str | None = None, header: bool = True) -> 
     def where(row: int) -> str:
         return f"line {next(itertools.islice(later(), row, None))[0] if row >= 0 else skipped}"
 
-    return make_table(str(path), names, parsed, where=where, separator=chosen)
+    return make_table(
+        str(path), names, parsed, where=where, separator=chosen, header_guessed=header
+    )
 
 
 def read_workbook(path: Path) -> dict[str, Table]:
@@ -258,6 +261,7 @@ def read_workbook(path: Path) -> dict[str, Table]:
                 (column[0] for column in columns),
                 ([_cell(value) for value in column[1:]] for column in columns),
                 where=lambda row, lines=lines: f"row {lines[row + 1]}",
+                header_guessed=True,
             )
     if not tables:
         raise InputError(f"{path} is empty.")

@@ -56,13 +56,24 @@ def _stored(projection: Projection) -> sparse.csr_matrix:
     return (projection.weights != 0) * (weight_bits(projection) + index)
 
 
+def _incoming(circuit: Circuit, name: str) -> sparse.csr_matrix:
+    """The bits of every synapse into a population, one row a neuron."""
+    nothing = sparse.csr_matrix((circuit.populations[name].size, 1), dtype=np.int64)
+    stored = (_stored(each) for each in circuit.projections if each.target == name)
+    return sparse.hstack([nothing, *stored], format="csr")
+
+
+def _neuron_rows(bits: sparse.csr_matrix, limits: Limits) -> int:
+    per_row = limits.synapses_per_row.value if limits.synapses_per_row else math.inf
+    return int(np.maximum(np.ceil(bits.getnnz(axis=1) / per_row), 1).sum())
+
+
 def _demand(
     bits: sparse.csr_matrix, thresholds: np.ndarray, targets: int, limits: Limits
 ) -> dict[str, int]:
     """What a core needs to hold the neurons that are the rows of `bits`."""
-    per_row = limits.synapses_per_row.value if limits.synapses_per_row else math.inf
     return {
-        "neurons_per_core": int(np.maximum(np.ceil(bits.getnnz(axis=1) / per_row), 1).sum()),
+        "neurons_per_core": _neuron_rows(bits, limits),
         "synapse_bits_per_core": int(bits.sum()),
         "axons_in_per_core": len(np.unique(bits.indices)),
         "axons_out_per_core": len(thresholds) * targets,
@@ -81,9 +92,7 @@ def _place(
     """Share a population's neurons among the fewest cores that hold them."""
     population = circuit.populations[name]
     order = np.argsort(population.threshold, kind="stable")
-    incoming = [_stored(each) for each in circuit.projections if each.target == name]
-    empty = sparse.csr_matrix((population.size, 1), dtype=np.int64)
-    bits = sparse.hstack([empty, *incoming], format="csr")[order]
+    bits = _incoming(circuit, name)[order]
     targets = sum(cores.get(each.target, 1) for each in circuit.projections if each.source == name)
 
     def broken(parts: int) -> list[Violation]:
@@ -142,14 +151,7 @@ def check_fit(circuit: Circuit, steps: int, limits: Limits, peak_input: int = 0)
         cores[name], broken = _place(circuit, name, cores, limits)
         violations += broken
     if limits.cores.value == 1:  # populations share the only core
-        total = sum(
-            _demand(sparse.hstack(parts, format="csr"), each.threshold, 0, limits)[
-                "neurons_per_core"
-            ]
-            if (parts := [_stored(p) for p in circuit.projections if p.target == name])
-            else each.size
-            for name, each in circuit.populations.items()
-        )
+        total = sum(_neuron_rows(_incoming(circuit, name), limits) for name in cores)
         violations = [each for each in violations if each.limit != "neurons per core"]
         violations += _over(
             limits.neurons_per_core, total, "neurons", "all", _PER_CORE["neurons_per_core"]

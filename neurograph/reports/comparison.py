@@ -86,42 +86,39 @@ def price(
     }
 
 
-def verdict(report: dict[str, Any]) -> dict[str, Any]:
-    """Loihi 1 against the cheapest GPU and baseline that is about as accurate, at both boundaries.
-
-    If no baseline is that accurate, the most accurate ones stand in.
-    """
-    chip, baselines = report["energy"][HEADLINE_CHIP], report["baselines"]
+def _contest(report: dict[str, Any], key: str, with_host: bool) -> dict[str, Any]:
     gpus = {name: each for name, each in report["energy"].items() if each["kind"] == "gpu"}
-    result = {}
-    for boundary, key in (
-        ("classifier", "joules_per_node"),
-        ("pipeline", "pipeline_joules_per_node"),
-    ):
-        rivals = [
-            {"gpu": gpu, "baseline": name, "accuracy": accuracy, "gpu_joules_per_node": priced[key]}
-            for gpu in gpus
-            for name, priced in gpus[gpu]["baselines"].items()
-            if priced[key] is not None and (accuracy := baselines[name]["accuracy"]) is not None
-        ]
-        bar = min(
-            report["accuracy"]["test"] - FAIR_MARGIN, max(each["accuracy"] for each in rivals)
-        )
-        best = min(
-            (each for each in rivals if each["accuracy"] >= bar),
-            key=lambda r: r["gpu_joules_per_node"],
-        )
-        # The chip's host is the same GPU that it is compared with.
-        host = sum(gpus[best["gpu"]]["host"].values()) if boundary == "pipeline" else 0
-        ours = chip["joules_per_node"] + host
-        winner = "chip" if ours < best["gpu_joules_per_node"] else "gpu"
-        result[boundary] = {
-            **best,
-            "chip": HEADLINE_CHIP,
-            "chip_joules_per_node": ours,
-            "winner": winner,
+    accuracies = {name: each["accuracy"] for name, each in report["baselines"].items()}
+    rivals = [
+        {
+            "gpu": gpu,
+            "baseline": name,
+            "accuracy": accuracies[name],
+            "gpu_joules_per_node": each[key],
         }
-        result[boundary]["cheapest_at_any_accuracy"] = min(
-            rivals, key=lambda r: r["gpu_joules_per_node"]
-        )
-    return result
+        for gpu in gpus
+        for name, each in gpus[gpu]["baselines"].items()
+        if each[key] is not None and accuracies[name] is not None
+    ]
+    rivals.sort(key=lambda rival: rival["gpu_joules_per_node"])
+    # If no baseline is accurate enough, the most accurate ones stand in.
+    bar = min(report["accuracy"]["test"] - FAIR_MARGIN, max(each["accuracy"] for each in rivals))
+    best = next(rival for rival in rivals if rival["accuracy"] >= bar)
+    # The chip's host is the same GPU that it is compared with.
+    host = sum(gpus[best["gpu"]]["host"].values()) if with_host else 0
+    ours = report["energy"][HEADLINE_CHIP]["joules_per_node"] + host
+    return {
+        **best,
+        "chip": HEADLINE_CHIP,
+        "chip_joules_per_node": ours,
+        "winner": "chip" if ours < best["gpu_joules_per_node"] else "gpu",
+        "cheapest_at_any_accuracy": rivals[0],
+    }
+
+
+def verdict(report: dict[str, Any]) -> dict[str, Any]:
+    """Loihi 1 against the cheapest GPU baseline that is about as accurate, at both boundaries."""
+    return {
+        "classifier": _contest(report, "joules_per_node", with_host=False),
+        "pipeline": _contest(report, "pipeline_joules_per_node", with_host=True),
+    }

@@ -16,7 +16,7 @@ from neurograph import progress
 from neurograph.data import Graph, Split, choose_split, load
 from neurograph.data.graph import fingerprint
 from neurograph.errors import InputError
-from neurograph.hardware.profiles import Chip, load_profile, load_profiles
+from neurograph.hardware.profiles import Chip, Profile, load_profile, load_profiles
 from neurograph.reports.summary import data_summary, summarise
 from neurograph.reports.wording import describe
 from neurograph.runs import CHECKPOINT, Evidence, Run, claim
@@ -26,7 +26,7 @@ from neurograph.training.recipe import Recipe, load_recipe
 from neurograph.verbs.deploying import simulate
 
 if TYPE_CHECKING:
-    from neurograph.training.fit import Candidate
+    from neurograph.training.fit import Candidate, Workshop
 
 MAX_SEED = 2**32 - 1
 
@@ -69,14 +69,13 @@ def train(
     call = dict(locals())
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"The seed must be from 0 to {MAX_SEED}, not {seed}.")
-    stopwatch, devices = Stopwatch(), load_profiles(profiles)
     chip = None if energy_budget is None else _budget_chip(energy_device, energy_budget)
+    stopwatch, devices = Stopwatch(), load_profiles([*profiles, energy_device])
     with stopwatch("load"):
         graph = load(data, **(reading or {}))
         parts = choose_split(graph, split, seed)
-    plan = load_recipe(
-        recipe, graph.name, {**(changes or {}), **({} if steps is None else {"steps": steps})}
-    )
+    changes = {**(changes or {}), **({} if steps is None else {"steps": steps})}
+    plan = load_recipe(recipe, graph.name, changes)
     if inductive and plan.features.positions == "laplacian":
         raise InputError("Laplacian positions cannot carry over to new nodes; drop --inductive.")
     understood = data_summary(graph, parts, inductive)
@@ -85,18 +84,12 @@ def train(
 
     folder = None if out is None else Path(out)
     with claim(folder, overwrite) if folder else nullcontext():
-        with stopwatch("train"):
+        with stopwatch("train"):  # torch is imported only once the input is known to be good
             from neurograph.training import search
             from neurograph.training.fit import Workshop, visible
         seen, seen_parts = visible(graph, parts, inductive)
-        job = fingerprint(
-            seen.adjacency,
-            seen.features,
-            seen.labels,
-            seen_parts.train,
-            seen_parts.validation,
-            f"{plan!r} {seed} {device}",
-        )
+        contents = seen.adjacency, seen.features, seen.labels, *vars(seen_parts).values()
+        job = fingerprint(*contents, f"{plan!r} {seed} {device}")
         checkpoint = Checkpoint(folder and folder / CHECKPOINT, job, overwrite)
         workshop = Workshop(seen, seen_parts, plan, seed, device, checkpoint, stopwatch)
         if chip and energy_budget:
@@ -104,51 +97,60 @@ def train(
         else:
             chosen = (search.for_new_nodes if inductive else search.for_this_graph)(workshop)
 
-        if inductive:
-            with stopwatch("features"):
-                rates = chosen.classifier.preprocessing.rates(
-                    graph, chosen.classifier.network.steps
-                )
-                chosen = replace(chosen, rates=rates)
-        if chosen.rates.clipped:
-            progress.note(f"{chosen.rates.clipped:.2%} of the rates exceed 1 and are clipped.")
-        rivals: dict[str, Any] = {}
-        measured = None
-        if baselines:
-            with stopwatch("baselines"):
-                rivals, measured = _baselines(chosen, graph, parts, seen, seen_parts)
-        with stopwatch("evaluate"):
-            summary = summarise(chosen.classifier, graph, parts, chosen.rates, devices, rivals)
-            evidence = _evidence(chosen, graph, parts.test)
-        if workshop.teachers:
-            answers = workshop.teachers(graph).argmax(axis=1) == graph.labels
-            held = {"validation": parts.validation, "test": parts.test}
-            summary["teacher"] = {
-                part: float(answers[nodes].mean()) for part, nodes in held.items()
-            }
-        report = {
+        result = _evaluate(workshop, chosen, graph, parts, devices, baselines)
+        result.folder = folder
+        result.report = {
             "id": uuid.uuid4().hex,
             "command": command or _python_call(call, graph),
             "data": understood,
             "recipe": plan.name,
             "seed": seed,
-            **summary,
-            "measured_gpu": measured,
-            "training": {
-                "seconds_per_epoch": statistics.median(chosen.history.seconds),
-                "device": device,
-                "history": vars(chosen.history),
-            },
+            **result.report,
             "seconds": dict(stopwatch.seconds),
         }
-        classifier = chosen.classifier
-        if graph.structural:
-            tied = replace(classifier.preprocessing, graph=fingerprint(graph.adjacency))
-            classifier = replace(classifier, preprocessing=tied)
-        result = Run(classifier, evidence, report, folder)
         if folder:
             result.write(folder)
     return result
+
+
+def _evaluate(
+    workshop: Workshop,
+    chosen: Candidate,
+    graph: Graph,
+    parts: Split,
+    devices: dict[str, Profile],
+    baselines: bool,
+) -> Run:
+    """On the whole graph, with the test labels."""
+    stopwatch, classifier = workshop.stopwatch, chosen.classifier
+    if graph.nodes > workshop.graph.nodes:
+        with stopwatch("features"):
+            rates = classifier.preprocessing.rates(graph, classifier.network.steps)
+            chosen = replace(chosen, rates=rates)
+    if chosen.rates.clipped:
+        progress.note(f"{chosen.rates.clipped:.2%} of the rates exceed 1 and are clipped.")
+    rivals: dict[str, Any] = {}
+    measured = None
+    if baselines:
+        with stopwatch("baselines"):
+            rivals, measured = _baselines(workshop, chosen, graph, parts)
+    with stopwatch("evaluate"):
+        report = summarise(classifier, graph, parts, chosen.rates, devices, rivals)
+        evidence = _evidence(chosen, graph, parts.test)
+        if workshop.teachers:
+            right = workshop.teachers(graph).argmax(axis=1) == graph.labels
+            held = {"validation": parts.validation, "test": parts.test}
+            report["teacher"] = {part: float(right[nodes].mean()) for part, nodes in held.items()}
+    report["measured_gpu"] = measured
+    report["training"] = {
+        "seconds_per_epoch": statistics.median(chosen.history.seconds),
+        "device": str(workshop.device),
+        "history": vars(chosen.history),
+    }
+    if graph.structural:  # its features are the identities of this graph's nodes
+        tied = replace(classifier.preprocessing, graph=fingerprint(graph.adjacency))
+        classifier = replace(classifier, preprocessing=tied)
+    return Run(classifier, evidence, report)
 
 
 def _budget_chip(name: str | Path, budget: float) -> Chip:
@@ -167,7 +169,7 @@ def _evidence(chosen: Candidate, graph: Graph, test: np.ndarray) -> Evidence:
 
 
 def _baselines(
-    chosen: Candidate, graph: Graph, parts: Split, seen: Graph, seen_parts: Split
+    workshop: Workshop, chosen: Candidate, graph: Graph, parts: Split
 ) -> tuple[dict[str, Any], dict[str, Any] | None]:
     import torch
 
@@ -176,7 +178,7 @@ def _baselines(
     from neurograph.training.baselines import train_baseline
 
     trained = {
-        name: train_baseline(name, seen, seen_parts, chosen.classifier.seed)
+        name: train_baseline(name, workshop.graph, workshop.split, workshop.seed)
         for name in ("sgc", "gcn")
     }
     results = {name: each.evaluate(graph, parts) for name, each in trained.items()}
