@@ -75,7 +75,15 @@ class Bench:
 
     def tuned(self, trials: Mapping[Hashable, Trial]) -> dict[Any, Trial]:
         """Each trial with its grid's best point, by the validation accuracy of seed 0."""
-        chosen = dict(trials)
+        # DRSGNN's search starts from its grid's first points, whatever its recipe has stored.
+        chosen = {
+            key: replace(
+                trial, changes={k: v for stage in grid(trial) for k, v in stage[0].items()}
+            )
+            if trial.recipe == "drsgnn"
+            else trial
+            for key, trial in trials.items()
+        }
         for stage in range(max(len(grid(trial)) for trial in trials.values())):
             options = {
                 key: [

@@ -63,6 +63,7 @@ def render(runs: Sequence[Run]) -> bytes:
     )
     environment.filters.update(
         quantity=wording.quantity,
+        priced=lambda joules: wording.quantity(joules) if joules else "not priced",
         percent=wording.percent,
         count=lambda value: "n/a" if value is None else f"{value:,.0f}",
         place=lambda joules: (

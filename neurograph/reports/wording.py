@@ -26,7 +26,7 @@ def span(values: list[float]) -> str:
 
 def lava_check(check: dict[str, Any] | None, where: str = "Lava") -> str:
     if check is None:
-        return "Not run on Lava yet; use `neurograph simulate`."
+        return "Not run on Lava yet; the simulate command does that."
     ran = f"{check['nodes']:,} test nodes ran on {where}"
     first = check["first_difference"]
     if first is None:
