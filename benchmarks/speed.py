@@ -128,10 +128,7 @@ def spiking() -> str:
 
 
 def lava() -> str:
-    rates, targets, _ = task("cora")
-    model = our_model("cora", (), "fixed")
-    Trainer(model, Training(epochs=20)).fit(Examples(encode(rates, 32, "bernoulli"), targets), None)
-    network, rows = model.export(32), []
+    network, rows = our_model("cora", (), "fixed").export(32), []
     for nodes in NODES, 10 * NODES:
         trains = encode(sparse.vstack([task("cora")[2]] * (nodes // NODES)), 32, "bernoulli")
         ours = median_seconds(partial(run_on_lava, network, trains))

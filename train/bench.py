@@ -54,7 +54,10 @@ def grid(trial: Trial) -> list[list[dict[str, Any]]]:
             _values("steps", 200, 400),
         ]
     if trial.recipe == "drsgnn":
-        return [_values("training.weight_decay", 0.002, 0.05)]
+        scales = [
+            {"neurons.threshold": t, "neurons.weight_range": r} for t, r in ((0.5, 0.5), (24, 2))
+        ]
+        return [_values("training.weight_decay", 0.002, 0.05), scales]
     return []
 
 

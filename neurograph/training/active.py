@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
@@ -20,7 +20,7 @@ from neurograph.training.fit import new_model
 from neurograph.training.loop import Examples, Trainer
 from neurograph.training.recipe import Recipe
 
-UPDATES = 20  # optimiser steps after each new label
+FRESH_UPDATES, UPDATES = 120, 15  # optimiser steps for a new learner, and after a further label
 SIGMA_NODES = 20_000
 _GROUNDING = 0.05  # added to the Laplacian's diagonal, so that every component's field is proper
 
@@ -107,17 +107,22 @@ def sigma_optimal(
 
 
 def acquire(
-    how: str, graph: Graph, learner: Learner | None, known: np.ndarray, pool: np.ndarray, seed: int
+    how: str,
+    graph: Graph,
+    beliefs: Callable[[np.ndarray], np.ndarray],
+    known: np.ndarray,
+    pool: np.ndarray,
+    seed: int,
 ) -> Iterator[int]:
-    """Nodes of `pool`, one at a time. `entropy` asks the learner as it is at that moment."""
+    """Nodes of `pool`, one at a time. `entropy` asks for the `beliefs` of the moment."""
     pool = np.random.default_rng(seed).permutation(pool)
     if how == "sigma":
         yield from sigma_optimal(graph.adjacency, known, pool)
-    elif how == "random" or learner is None:
+    elif how == "random":
         yield from pool.tolist()
     else:
         while len(pool):
-            best = special.entr(learner.answer(pool)[1]).sum(axis=1).argmax()
+            best = special.entr(beliefs(pool)).sum(axis=1).argmax()
             yield int(pool[best])
             pool = np.delete(pool, best)
 
@@ -127,17 +132,28 @@ def learning_curve(
 ) -> tuple[list[int], list[float]]:
     """The nodes that were labelled, and the test accuracy after each.
 
-    The first is drawn at random. The learner trains on after each label, and never stops early.
+    The first is drawn at random. The learner trains on after each label and never stops early.
+    It starts afresh at each new class, having learned by then to silence that output for good.
     """
     pool = np.setdiff1d(np.flatnonzero(graph.labels != UNLABELLED), split.test)
     if not 1 <= labels <= len(pool):
         raise InputError(f"The label budget must be from 1 to {len(pool)}, not {labels}.")
-    learner = new_learner(graph, recipe, seed)
+    learner, seen = new_learner(graph, recipe, seed), set()
     chosen = [int(np.random.default_rng([seed, 1]).choice(pool))]
-    later = acquire(how, graph, learner, np.array(chosen), np.setdiff1d(pool, chosen), seed)
+    later = acquire(
+        how,
+        graph,
+        lambda nodes: learner.answer(nodes)[1],
+        np.array(chosen),
+        np.setdiff1d(pool, chosen),
+        seed,
+    )
     curve = []
     while True:
-        learner.learn(np.array(chosen), graph.labels[chosen], UPDATES)
+        fresh = graph.labels[chosen[-1]] not in seen
+        seen.add(graph.labels[chosen[-1]])
+        learner = new_learner(graph, recipe, seed) if fresh and len(seen) > 1 else learner
+        learner.learn(np.array(chosen), graph.labels[chosen], FRESH_UPDATES if fresh else UPDATES)
         curve.append(float(np.mean(learner.answer(split.test)[0] == graph.labels[split.test])))
         if len(chosen) == labels:
             return chosen, curve

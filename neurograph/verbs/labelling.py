@@ -7,6 +7,7 @@ import json
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +129,7 @@ def suggest(
     from neurograph.training.active import acquire, new_learner
 
     _check([acquisition])
-    graph, learner = load(data, **(reading or {})), None
+    graph = load(data, **(reading or {}))
     known, pool = (
         np.flatnonzero(each) for each in (graph.labels != UNLABELLED, graph.labels == UNLABELLED)
     )
@@ -136,10 +137,15 @@ def suggest(
         raise InputError(
             f"{graph.name} has {len(pool):,} unlabelled nodes, so {count} cannot be listed."
         )
-    if acquisition == "entropy":
-        if graph.classes < 2:
-            raise InputError("Entropy needs labels of two classes; start with --acquire sigma.")
+    if acquisition == "entropy" and graph.classes < 2:
+        raise InputError("Entropy needs labels of two classes; start with --acquire sigma.")
+
+    @cache
+    def beliefs() -> np.ndarray:
         learner = new_learner(graph, _recipe(model, graph.name), seed)
         learner.learn(known, graph.labels[known], _SUGGESTION_UPDATES)
-    nodes = itertools.islice(acquire(acquisition, graph, learner, known, pool, seed), count)
+        return learner.answer(np.arange(graph.nodes))[1]
+
+    ranked = acquire(acquisition, graph, lambda nodes: beliefs()[nodes], known, pool, seed)
+    nodes = itertools.islice(ranked, count)
     return graph.ids[list(nodes)].tolist()
