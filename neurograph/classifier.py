@@ -1,4 +1,4 @@
-"""A trained classifier: all that it takes to go from a graph to output spikes, and its file."""
+"""A trained classifier: all that it takes to go from data to output spikes, and its file."""
 
 from __future__ import annotations
 
@@ -12,18 +12,27 @@ from neurograph import files
 from neurograph.errors import InputError
 from neurograph.features import Features, Preprocessing
 from neurograph.features.columns import Columns
+from neurograph.features.pairs import Pairs
+from neurograph.features.pixels import Pixels
+from neurograph.features.rates import Rates
+from neurograph.features.splines import Splines
 from neurograph.network import Layer, Network
+from neurograph.network.readout import expected_level
 from neurograph.spikes import SpikeTrains, encode
-from neurograph.training.recipe import Recipe
+from neurograph.spikes.windows import Windows
+from neurograph.training.recipe import Recipe, as_recipe
 
 if TYPE_CHECKING:
     from scipy import sparse
+
+Inputs = Preprocessing | Pixels | Splines | Pairs
+_ENCODERS: dict[str, Any] = {"images": Pixels, "graphs": Splines, "ratings": Pairs}
 
 
 @dataclass(frozen=True)
 class Classifier:
     network: Network
-    preprocessing: Preprocessing
+    preprocessing: Inputs
     recipe: Recipe
     seed: int
     class_names: tuple[str, ...]
@@ -32,22 +41,35 @@ class Classifier:
     def encode(self, rates: sparse.csr_matrix, nodes: np.ndarray | None = None) -> SpikeTrains:
         return encode_as(self.recipe, rates, self.seed, nodes)
 
+    def rates(self, data: Any) -> Rates:
+        return self.preprocessing.rates(data, self.network.steps)
+
+    def rating(self, firing_rates: np.ndarray) -> np.ndarray:
+        """For a network of ratings, what the (pairs, levels) rates of its output predict."""
+        levels = np.array(self.class_names, dtype=float)
+        return expected_level(firing_rates, self.recipe.training.logit_scale, levels)
+
     def to_bytes(self) -> bytes:
+        arrays: dict[str, np.ndarray] = {}
+
+        def scalars(prefix: str, part: object) -> dict[str, object]:
+            """Puts the part's arrays aside, and returns its other fields."""
+            fields = {name: value for name, value in vars(part).items() if value is not None}
+            for name in [name for name in fields if isinstance(fields[name], np.ndarray)]:
+                arrays[f"{prefix}/{name}"] = fields.pop(name)
+            return fields
+
         fitted = self.preprocessing
-        arrays = {f"inputs/{name}": getattr(fitted, name) for name in ("view", "column", "gain")}
-        arrays.update({f"columns/{name}": value for name, value in vars(fitted.columns).items()})
-        scalars: dict[str, dict[str, object]] = {}
-        for name, layer in self.network.layers.items():
-            for field, value in vars(layer).items():
-                if isinstance(value, np.ndarray):
-                    arrays[f"layers/{name}/{field}"] = value
-                elif value is not None:
-                    scalars.setdefault(name, {})[field] = value
+        inputs: dict[str, object] = {"encoder": scalars("inputs", fitted)}
+        if isinstance(fitted, Preprocessing):
+            scalars("columns", fitted.columns)
+            inputs = {"features": fitted.settings.model_dump(), "graph": fitted.graph}
         header = {
-            "layers": scalars,
+            "layers": {
+                name: scalars(f"layers/{name}", each) for name, each in self.network.layers.items()
+            },
             "steps": self.network.steps,
-            "features": fitted.settings.model_dump(),
-            "graph": fitted.graph,
+            **inputs,
             "recipe": self.recipe.model_dump(),
             "seed": self.seed,
             "class_names": self.class_names,
@@ -65,14 +87,21 @@ class Classifier:
         try:
             branches: dict[str, list[Layer]] = {}
             for name, scalars in header["layers"].items():
+                if "windows" in scalars:
+                    scalars["windows"] = Windows(*scalars["windows"])
                 layer = Layer(**scalars, **under(f"layers/{name}/"))
                 branches.setdefault(name.split(".")[0], []).append(layer)
-            settings, columns = Features(**header["features"]), Columns(**under("columns/"))
+            recipe = as_recipe(header["recipe"], f"in {path}")
+            if recipe.task == "nodes":
+                settings, columns = Features(**header["features"]), Columns(**under("columns/"))
+                fitted = Preprocessing(settings, columns, **under("inputs/"), graph=header["graph"])
+            else:
+                fitted = _ENCODERS[recipe.task](**header["encoder"], **under("inputs/"))
             names = header["feature_names"]
             return cls(
                 Network(tuple(map(tuple, branches.values())), header["steps"]),
-                Preprocessing(settings, columns, **under("inputs/"), graph=header["graph"]),
-                Recipe(**header["recipe"]),
+                fitted,
+                recipe,
                 header["seed"],
                 tuple(header["class_names"]),
                 None if names is None else tuple(names),
@@ -82,6 +111,9 @@ class Classifier:
 
 
 def encode_as(
-    recipe: Recipe, rates: sparse.csr_matrix, seed: int, nodes: np.ndarray | None = None
+    recipe: Recipe,
+    rates: sparse.csr_matrix | np.ndarray,
+    seed: int,
+    nodes: np.ndarray | None = None,
 ) -> SpikeTrains:
     return encode(rates, recipe.steps, recipe.encoder, seed=seed, nodes=nodes)

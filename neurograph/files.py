@@ -16,7 +16,13 @@ from safetensors.numpy import save
 
 from neurograph.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+
+
+def user_cache() -> Path:
+    import pooch
+
+    return Path(pooch.os_cache("neurograph"))
 
 
 @contextmanager

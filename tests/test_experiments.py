@@ -13,7 +13,7 @@ import neurograph
 from neurograph.data import UNLABELLED, choose_split
 from neurograph.training import active
 from neurograph.training.recipe import load_recipe
-from neurograph.verbs.tasks import run_tasks
+from neurograph.verbs.trials import run_tasks
 
 GRAPH = ROOT / "tests/stored/graph"
 

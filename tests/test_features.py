@@ -9,7 +9,7 @@ from scipy import sparse
 
 from neurograph.data.graph import from_edges
 from neurograph.features import Features, Preprocessing
-from neurograph.features.budget import apportion
+from neurograph.features.budget import Block, apportion
 from neurograph.features.positions import laplacian, position_rates, random_walk
 from neurograph.features.propagation import product
 from neurograph.features.sparse_product import sparse_product
@@ -74,9 +74,9 @@ def test_a_budget_is_proportional_never_overspent_and_never_clipped(seed, spikes
     values = (random.standard_normal((6, 40)) ** 3 * (random.random((6, 40)) < 0.5)).astype(
         np.float32
     )
-    counts = apportion(
-        (values[:, at : at + block] for at in range(0, 40, block)), 6, spikes, 8
-    ).toarray()
+    groups = (np.arange(at, min(at + block, 40)) for at in range(0, 40, block))
+    blocks = (Block(values, each, np.ones(len(each), np.float32), each) for each in groups)
+    counts = apportion(blocks, np.arange(6), 40, spikes, 8).toarray()
     for row, given_ in zip(np.maximum(values, 0), counts, strict=True):
         assert given_.sum() == spikes or (given_.sum() < spikes and given_.max() == 8)
         assert given_.max() <= 8 and not given_[row == 0].any()

@@ -8,6 +8,7 @@ import pytest
 from helpers import QUICK, cli, cli_json
 
 import neurograph
+from neurograph.network.readout import decide
 from neurograph.reports.scores import scores
 from neurograph.reports.wording import quantity
 
@@ -55,7 +56,7 @@ def test_a_report_does_not_replace_a_users_table(folder, tmp_path):
 def test_scores_of_an_imbalanced_case():
     output = np.zeros((5, 2, 1), np.int8)
     output[:4, 0] = 1  # the last node is silent
-    found = scores(output, np.array([0, 0, 0, 1, 1]))
+    found = scores(decide(output).classes, np.array([0, 0, 0, 1, 1]), 2)
     assert found["confusion"] == [[3, 0, 0], [1, 0, 1]]
     assert (found["test"], found["majority_rate"], found["undecided"]) == (0.6, 0.6, 0.2)
     assert found["macro_f1"] == pytest.approx(3 / 7)

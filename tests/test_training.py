@@ -8,7 +8,7 @@ import neurograph
 from neurograph import InputError
 from neurograph.data import choose_split
 from neurograph.data.graph import from_edges
-from neurograph.training import fit
+from neurograph.training import nodes, workshop
 from neurograph.training.baselines import MODELS, train_baseline
 from neurograph.training.recipe import load_recipe
 
@@ -29,13 +29,13 @@ def test_the_default_recipe_learns_thresholds_that_differ(trained):
 
 
 def test_the_default_recipe_trains_through_slayers_own_passes(graph, monkeypatch):
-    def slow_model(*arguments, new_model=fit.new_model):
+    def slow_model(*arguments, new_model=nodes.new_model):
         model = new_model(*arguments)
         for block in model.blocks:
             block.fast = False
         return model
 
-    monkeypatch.setattr(fit, "new_model", slow_model)
+    monkeypatch.setattr(nodes, "new_model", slow_model)
     report = neurograph.run(graph, changes=QUICK | {"training.epochs": 8}, baselines=False).report
     assert report["accuracy"]["test"] > 0.85
     assert report["lava"]["spikes"] > 0 == report["lava"]["mismatched_spikes"]
@@ -106,7 +106,7 @@ def test_an_impossible_budget_says_so(graph):
 @pytest.mark.parametrize("name", MODELS)
 def test_baselines_learn_and_count_their_operations(graph, name):
     split = choose_split(graph, "20/10/70")
-    result = train_baseline(name, *fit.visible(graph, split, False), 0).evaluate(graph, split)
+    result = train_baseline(name, *workshop.visible(graph, split, False), 0).evaluate(graph, split)
     assert result["accuracy"]["test"] > 0.85
     degree = 1 + graph.adjacency.nnz / graph.nodes
     by_hand = {"sgc": 24 * 3 + 2 * degree * 3, "gcn": 24 * 16 + degree * 16 + 16 * 3 + degree * 3}

@@ -9,7 +9,7 @@ from typing import Any
 
 from neurograph.settings import read_toml
 from neurograph.verbs.sweeping import Trial
-from neurograph.verbs.tasks import Result, aggregate, run_tasks
+from neurograph.verbs.trials import Result, aggregate, run_tasks
 
 DOCS = Path(__file__).parents[1] / "docs"
 PUBLISHED = read_toml(Path(__file__).with_name("published.toml"))

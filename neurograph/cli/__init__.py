@@ -19,7 +19,9 @@ from neurograph.cli.options import (
     Folder,
     Inductive,
     Jobs,
+    Scheduler,
     Seeds,
+    Shards,
     Split,
     axis,
     reading,
@@ -73,13 +75,23 @@ def simulate(
     folder: Folder,
     backend: Backend = "lava",
     limit: Annotated[int | None, Option(help="Run only the first N test nodes.")] = None,
-    layout: Annotated[str, Option(help="abreast, or chip for one node at a time.")] = "abreast",
+    layout: Annotated[str, Option(help="abreast; serial or chip for one at a time.")] = "abreast",
     save_spikes: Annotated[
         Path | None, Option(help="Write test vectors to this .npz file.")
     ] = None,
+    jobs: Shards = None,
+    scheduler: Scheduler = None,
 ) -> Result:
     """Run the test nodes, and compare every output spike with the trained model's."""
-    return neurograph.simulate(folder, backend, limit=limit, layout=layout, save_spikes=save_spikes)
+    return neurograph.simulate(
+        folder,
+        backend,
+        limit=limit,
+        layout=layout,
+        save_spikes=save_spikes,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
 
 
 @command(
@@ -111,11 +123,15 @@ def predict(
     to: Annotated[Path, Option(help="The CSV file to write.")],
     reading: Result,
     backend: Backend = "emulator",
+    jobs: Shards = None,
+    scheduler: Scheduler = None,
 ) -> Result:
-    """Classify every node of a graph."""
+    """Classify every node, image or graph, or rate every (user, item) pair."""
     return {
         "file": str(to),
-        **neurograph.predict(folder, data, to=to, backend=backend, **reading).summary(),
+        **neurograph.predict(
+            folder, data, to=to, backend=backend, jobs=jobs, scheduler=scheduler, **reading
+        ).summary(),
     }
 
 
@@ -146,6 +162,7 @@ def sweep(
     inductive: Inductive = False,
     verify: Annotated[int, Option(help="Test nodes of each trial to run on Lava.")] = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     out: Annotated[Path, Option(help="Finished trials here are not run again.")] = Path(
         "runs/sweep"
     ),
@@ -161,6 +178,7 @@ def sweep(
         inductive=inductive,
         verify=verify,
         jobs=jobs,
+        scheduler=scheduler,
         reading=reading,
     )
 
@@ -184,6 +202,7 @@ def active(
     seeds: Seeds = 3,
     split: Split = "auto",
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     out: Annotated[Path, Option(help="Finished curves here are not run again.")] = Path(
         "runs/active"
     ),
@@ -208,5 +227,6 @@ def active(
         seeds=seeds,
         split=split,
         jobs=jobs,
+        scheduler=scheduler,
         reading=reading,
     )

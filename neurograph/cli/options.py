@@ -24,6 +24,10 @@ Baselines = Annotated[
 ]
 Seeds = Annotated[int, Option(help="How many seeds, from 0.")]
 Jobs = Annotated[int | None, Option(help="Worker processes.", show_default="one a core")]
+Shards = Annotated[int | None, Option("--jobs", help="Worker processes.", show_default="as pays")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
 
 
 def table_option(text: str) -> Any:
@@ -35,9 +39,14 @@ def reading(
     features: Annotated[
         Path | None, table_option("Triplets, JSON lists, a table or a matrix.")
     ] = None,
-    label: Annotated[str | None, table_option("The column of classes.")] = None,
+    label: Annotated[
+        str | None, table_option("The column of classes; for a .npy, their file.")
+    ] = None,
     id: Annotated[str | None, table_option("The column of node ids.")] = None,
     ignore: Annotated[list[str] | None, table_option("A column to leave out.")] = None,
+    task: Annotated[
+        str | None, table_option("nodes, images, graphs or ratings, if unclear.")
+    ] = None,
 ) -> Result:
     return {name: value for name, value in locals().items() if value}
 
@@ -62,9 +71,12 @@ def training(
     steps: Annotated[
         int | None, Option(help="Time steps a node.", show_default="the recipe's")
     ] = None,
+    epochs: Annotated[
+        int | None, Option(help="Passes over the training data.", show_default="the recipe's")
+    ] = None,
     split: Split = "auto",
     inductive: Inductive = False,
-    device: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     out: Annotated[
         Path | None, Option(help="The run's folder.", show_default="a new one in runs/")
     ] = None,

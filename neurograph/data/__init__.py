@@ -1,4 +1,4 @@
-"""Graphs, their readers and their splits."""
+"""Graphs, images and ratings, their readers and their splits."""
 
 from __future__ import annotations
 
@@ -8,10 +8,25 @@ from typing import Any
 
 from neurograph.data.datasets import BUILT_IN, DATASETS, load_named
 from neurograph.data.graph import UNLABELLED, Graph, Split
+from neurograph.data.samples import Graphs, Images, Ratings, Samples
 from neurograph.data.splits import choose_split
 from neurograph.errors import InputError
+from neurograph.tasks import TASKS
 
-__all__ = ["UNLABELLED", "Graph", "Split", "choose_split", "load"]
+__all__ = [
+    "UNLABELLED",
+    "Data",
+    "Graph",
+    "Graphs",
+    "Images",
+    "Ratings",
+    "Samples",
+    "Split",
+    "choose_split",
+    "load",
+]
+
+Data = Graph | Samples
 
 
 def load(
@@ -22,17 +37,34 @@ def load(
     label: Any = None,
     id: str | None = None,
     ignore: Sequence[str] = (),
+    task: str | None = None,
     labelled: bool = True,
     feature_names: tuple[str, ...] | None = None,
-) -> Graph:
-    """A graph from a data set's name, a file, a folder or an object; docs/data.md lists them.
+) -> Any:
+    """A `Graph`, `Images`, `Graphs` or `Ratings` from a data set's name, a file, a folder or an
+    object; docs/data.md and docs/tasks.md list them.
 
     With no data, the built-in digits graph. `edges` and `features` go with a node table, and are
-    paths, frames or matrices. `label`, `id` and `ignore` name its columns; for an adjacency matrix,
-    `label` is an array. `predict` sets `labelled` to False and asks for its own `feature_names`.
+    paths, frames or matrices. `label`, `id` and `ignore` name its columns; for arrays, `label` is
+    an array. `task` says what the data holds, where that cannot be told. `predict` sets `labelled`
+    to False and asks for its own `feature_names`.
     """
+    if task is not None and task not in TASKS:
+        raise InputError(f"Unknown task '{task}'; choose from {', '.join(TASKS)}.")
+    column = label if isinstance(label, str) else None
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    found = _found(
+        data, edges, features, label, (column, id, ignored, labelled, feature_names, task)
+    )
+    if task not in (None, found.task):
+        raise InputError(f"{found.name} holds {found.task}, where {task} are needed.")
+    return found
+
+
+def _found(data: Any, edges: Any, features: Any, label: Any, choices: tuple[Any, ...]) -> Data:
+    _, id, ignore, *_ = choices
     name = BUILT_IN if data is None else data.lower() if isinstance(data, str) else None
-    if isinstance(data, Graph) or name == BUILT_IN or name in DATASETS:
+    if isinstance(data, Data) or name == BUILT_IN or name in DATASETS:
         if any(each is not None for each in (edges, features, label, id)) or ignore:
             raise InputError(
                 "Edges, features and column names go with a node table, not a whole graph."
@@ -44,7 +76,8 @@ def load(
 
     from neurograph.data.assemble import Choices
     from neurograph.data.sources import read
+    from neurograph.data.table import release_tables
 
-    column = label if isinstance(label, str) else None
-    ignored = [ignore] if isinstance(ignore, str) else ignore
-    return read(data, edges, features, label, Choices(column, id, ignored, labelled, feature_names))
+    found = read(data, edges, features, label, Choices(*choices))
+    release_tables()
+    return found

@@ -14,7 +14,7 @@ from neurograph.data.attributes import Attributes, kinds_of
 from neurograph.data.edges import read_edges, some_endpoints
 from neurograph.data.graph import UNLABELLED, Graph, finish
 from neurograph.data.identities import Nodes, id_column
-from neurograph.data.table import Table, key
+from neurograph.data.table import Table, key, release_tables
 from neurograph.errors import InputError
 from neurograph.limits import within
 
@@ -30,6 +30,7 @@ class Choices:
     ignore: Sequence[str] = ()
     labelled: bool = True  # False when predicting, which reads no labels
     known: tuple[str, ...] | None = None  # the feature names that a network was trained on
+    task: str | None = None
 
 
 class Answers(NamedTuple):
@@ -78,6 +79,10 @@ def assemble(name: str, whole: Table, edges: Part, features: Part, choices: Choi
         if not isinstance(features, Table) or features.find(column) is None:
             table.require(column, "--ignore")
         reserved.add(key(column))
+    edge_notes: list[str] = []
+    adjacency = _adjacency(edges, nodes, edge_notes)
+    del edges  # a table of edges is larger than their matrix
+    release_tables()
     attributes = Attributes(nodes, answers.labels[nodes.order], choices.known)
     columns = [
         at for at, each in enumerate(table.names) if at != identifier and key(each) not in reserved
@@ -86,22 +91,23 @@ def assemble(name: str, whole: Table, edges: Part, features: Part, choices: Choi
     if isinstance(features, Table):
         attributes.add_file(features, reserved)
     elif features is not None:
-        node = np.argsort(nodes.rows_of(features, "feature"))
-        attributes.add(cells.SEPARATE, cells.from_matrix(features), node)
+        rows = nodes.rows_of(features, "feature")
+        features = features if (np.diff(rows) == 1).all() else features[rows]
+        attributes.add_block(cells.SEPARATE, cells.matrix_names(features), features)
     matrix, names = attributes.matrix(table.origin)
     if attributes.left_out:
         notes.append(f"Left out: {'; '.join(attributes.left_out)}.")
 
     return finish(
         name,
-        _adjacency(edges, nodes, notes),
+        adjacency,
         matrix,
         attributes.labels,
         answers.class_names,
         None if answers.parts is None else answers.parts[nodes.order],
         node_ids=nodes.ids.to_numpy(zero_copy_only=False),
         feature_names=names,
-        notes=notes,
+        notes=notes + edge_notes,
     )
 
 

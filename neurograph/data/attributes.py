@@ -21,6 +21,7 @@ from neurograph.errors import InputError
 from neurograph.limits import within
 
 MOST_CATEGORIES = 256  # in one column; more, or one for every other node, is free text
+_GLANCE = 10_000  # rows
 _TRIPLET_HEADERS = ("feature", "feature_id", "feature_name")
 
 
@@ -40,7 +41,9 @@ def kinds_of(names: Iterable[str]) -> dict[str, str]:
 def _restates(column: pa.Array, labels: np.ndarray) -> bool:
     """Whether the column is the labels under other names. A 0/1 feature may equal them honestly."""
     classes = labels.max() + 1
-    if classes < 2 or not classes <= pc.count_distinct(column).as_py() <= 3 * classes:
+    if classes < 2 or pc.count_distinct(column[:_GLANCE]).as_py() > 3 * classes:
+        return False
+    if not classes <= pc.count_distinct(column).as_py() <= 3 * classes:
         return False
     codes, names = categories(column)
     if len(names) != classes or (
@@ -71,16 +74,21 @@ class Attributes:
         self.names: list[str] = []
         self.sources: set[str] = set()
         self.left_out: list[str] = []
-        self.entries = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))]
+        self.blocks: list[sparse.spmatrix] = []
 
     def add(self, source: str, found: Cells, node: np.ndarray) -> None:
         """`node` is the node of each row that `found` refers to."""
+        entries = found.value.astype(np.float32), (node[found.row], found.feature)
+        self.add_block(
+            source, found.names, sparse.csc_matrix(entries, (len(self.nodes), len(found.names)))
+        )
+
+    def add_block(self, source: str, names: list[str], block: sparse.spmatrix) -> None:
         if key(source) in self.sources:
             raise InputError(f"Two columns are called '{source}'; rename one.")
-        within(source, features=len(self.names) + len(found.names))
-        feature = found.feature + len(self.names)
-        self.entries.append((node[found.row], feature, found.value.astype(np.float32)))
-        self.names += found.names
+        within(source, features=len(self.names) + len(names))
+        self.blocks.append(block)
+        self.names += names
         self.sources.add(key(source))
 
     def add_columns(self, table: Table, indices: Iterable[int], node: np.ndarray) -> None:
@@ -140,7 +148,13 @@ class Attributes:
         place = np.array([places.get(key(name), -1) for name in self.names], dtype=np.int64)
         if unseen := [name for name, at in zip(self.names, place, strict=True) if at < 0]:
             self.left_out.append(f"values that training never saw, such as {unseen[0]}")
-        node, feature, value = map(np.concatenate, zip(*self.entries, strict=True))
-        kept = (place[feature] >= 0) & (value != 0)
-        entries = value[kept], (node[kept], place[feature[kept]])
-        return sparse.csr_matrix(entries, (len(self.nodes), len(names))), names
+        blocks, self.blocks = self.blocks or [sparse.csr_matrix((len(self.nodes), 0))], []
+        joined = sparse.hstack(blocks) if blocks[1:] else blocks[0]
+        del blocks
+        joined = joined.tocsr()
+        if not np.array_equal(place, np.arange(len(names))):
+            given = np.flatnonzero(place >= 0)
+            moves = np.ones(len(given), np.float32), (given, place[given])
+            joined = joined @ sparse.csr_matrix(moves, (len(place), len(names)))
+        joined.eliminate_zeros()
+        return joined.astype(np.float32, copy=False), names

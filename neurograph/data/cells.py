@@ -47,10 +47,8 @@ def from_categories(name: str, column: pa.Array) -> Cells:
     return Cells([f"{name}={value}" for value in values], rows, codes[rows], np.ones(len(rows)))
 
 
-def from_matrix(matrix: sparse.spmatrix) -> Cells:
-    entries = matrix.tocoo()
-    names = [f"{SEPARATE}:{column}" for column in range(matrix.shape[1])]
-    return Cells(names, entries.row, entries.col, entries.data)
+def matrix_names(matrix: sparse.spmatrix) -> list[str]:
+    return [f"{SEPARATE}:{column}" for column in range(matrix.shape[1])]
 
 
 def from_lists(name: str, table: Table, index: int, kind: str | None) -> Cells:

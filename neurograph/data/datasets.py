@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
+import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +16,9 @@ from scipy import sparse
 from neurograph.data import benchmark_formats as formats
 from neurograph.data.graph import Graph, from_edges, number_classes
 from neurograph.data.matrices import read_arrays
+from neurograph.data.samples import Samples
 from neurograph.errors import InputError
+from neurograph.files import user_cache
 from neurograph.settings import Settings, read_toml
 
 BUILT_IN = "digits"
@@ -26,14 +31,18 @@ class File(Settings):
 
 
 class Dataset(Settings):
-    format: Literal["planetoid", "npz", "ogb"]
+    format: Literal["planetoid", "npz", "ogb", "mnist", "superpixels", "movielens"]
     credit: str
     source: str
+    folder: str | None = None  # of the set that it is made from
+    archive: str | None = None  # a zip file at the source that holds the files
     files: dict[str, File] = {}  # noqa: RUF012
 
 
+_ENTRIES = read_toml(Path(__file__).with_suffix(".toml"))
 DATASETS = {
-    name: Dataset(**entry) for name, entry in read_toml(Path(__file__).with_suffix(".toml")).items()
+    name: Dataset(**{**_ENTRIES.get(entry.get("folder"), {}), **entry})
+    for name, entry in _ENTRIES.items()
 }
 
 
@@ -53,11 +62,22 @@ def digits() -> Graph:
 
 def find(name: str) -> Path | None:
     """The folder that already holds all of the set's files, if there is one."""
-    for root in filter(None, [os.environ.get("NEUROGRAPH_DATA"), pooch.os_cache("neurograph")]):
-        folder = Path(root, name)
+    for root in filter(None, [os.environ.get("NEUROGRAPH_DATA"), user_cache()]):
+        folder = Path(root, DATASETS[name].folder or name)
         if folder.is_dir() and all((folder / file).is_file() for file in DATASETS[name].files):
             return folder
     return None
+
+
+def _from_archive(member: str) -> Callable[..., None]:
+    """A downloader for a zip file whose members have checksums, though it has none itself."""
+
+    def fetch(address: str, to: str, _: object) -> None:
+        with io.BytesIO() as buffer:
+            pooch.HTTPDownloader()(address, buffer, None)
+            Path(to).write_bytes(zipfile.ZipFile(buffer).read(member))
+
+    return fetch
 
 
 def download(name: str, dataset: Dataset, folder: Path) -> Path:
@@ -66,10 +86,11 @@ def download(name: str, dataset: Dataset, folder: Path) -> Path:
     if not dataset.files:
         raise InputError(f"{name} is not downloaded for you. Unpack {dataset.source} {advice}.")
     for file, entry in dataset.files.items():
-        address = dataset.source + (entry.remote or file)
+        address = dataset.source + (dataset.archive or entry.remote or file)
+        fetch = _from_archive(entry.remote or file) if dataset.archive else None
         try:
-            pooch.retrieve(address, f"sha256:{entry.sha256}", fname=file, path=folder)
-        except (OSError, ValueError) as error:
+            pooch.retrieve(address, f"sha256:{entry.sha256}", file, folder, downloader=fetch)
+        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
             cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
             raise InputError(
                 f"Could not download {address} ({cause}). "
@@ -78,11 +99,22 @@ def download(name: str, dataset: Dataset, folder: Path) -> Path:
     return folder
 
 
-def load_named(name: str) -> Graph:
+def load_named(name: str) -> Graph | Samples:
     if name == BUILT_IN:
         return digits()
     dataset = DATASETS[name]
-    folder = find(name) or download(name, dataset, pooch.os_cache("neurograph") / name)
+    home = dataset.folder or name
+    folder = find(name) or download(home, dataset, user_cache() / home)
+    if dataset.format in ("mnist", "superpixels"):
+        from neurograph.data.images import read_mnist
+        from neurograph.data.superpixels import superpixel_graphs
+
+        images = read_mnist(folder, name)
+        return images if dataset.format == "mnist" else superpixel_graphs(images)
+    if dataset.format == "movielens":
+        from neurograph.data.ratings import read_movielens
+
+        return read_movielens(folder, name)
     if dataset.format == "planetoid":
         return formats.read_planetoid(folder, name)
     if dataset.format == "ogb":

@@ -48,7 +48,7 @@ def read_edges(edges: Table, nodes: Nodes, notes: list[str]) -> sparse.coo_matri
     unused = [name for at, name in enumerate(edges.names) if name and at not in (*ends, weight)]
     if unused:
         notes.append(f"Edge columns left out: {', '.join(unused)}. Only `weight` is used.")
-    values = np.ones(len(edges), np.float32) if weight is None else Numbers(edges).require(weight)
+    values = np.ones(len(edges), bool) if weight is None else Numbers(edges).require(weight)
     if (values < 0).any():
         problem = "the weight is negative. Weights are strengths; remove the edge or the column."
         raise edges.fault((values < 0).argmax(), problem)

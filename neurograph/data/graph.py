@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +15,7 @@ from neurograph.errors import InputError
 from neurograph.limits import within
 
 UNLABELLED = -1
+LARGE = 100_000  # nodes; a larger graph is learned from a sample, and its features go to the disk
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Split:
 @dataclass(frozen=True)
 class Graph:
     """An undirected graph with a feature row and at most one label a node."""
+
+    task: ClassVar[str] = "nodes"
 
     name: str
     adjacency: sparse.csr_matrix  # symmetric float32 without self-loops; see `undirected`
@@ -64,6 +69,23 @@ class Graph:
     def ids(self) -> np.ndarray:
         return np.arange(self.nodes).astype(str) if self.node_ids is None else self.node_ids
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {"nodes": self.nodes, "edges": self.edges, "features": self.features.shape[1]}
+
+    @property
+    def contents(self) -> tuple[Any, ...]:
+        """All but the labels, for `fingerprint`."""
+        return self.adjacency, self.features
+
+    @cached_property
+    def digest(self) -> str:
+        return fingerprint(*self.contents)
+
+    @property
+    def large(self) -> bool:
+        return self.nodes > LARGE
+
     def subgraph(self, keep: np.ndarray) -> Graph:
         """The nodes `keep`, renumbered in that order, with the edges among them and no split."""
         adjacency, features = self.adjacency[keep][:, keep], self.features[keep]
@@ -73,7 +95,7 @@ class Graph:
             features=_with_degrees(features[:, :-1], adjacency) if self.structural else features,
             labels=self.labels[keep],
             split=None,
-            node_ids=self.ids[keep],
+            node_ids=keep.astype(str) if self.node_ids is None else self.node_ids[keep],
         )
 
 
@@ -85,24 +107,32 @@ def _with_degrees(identities: sparse.csr_matrix, adjacency: sparse.csr_matrix) -
 def undirected(adjacency: sparse.spmatrix) -> sparse.csr_matrix:
     """Join two nodes with the largest weight of the edges between them, and drop self-loops."""
     entries, nodes = sparse.coo_matrix(adjacency), adjacency.shape[0]
-    real = (entries.row != entries.col) & (entries.data != 0)
-    source, target, weights = entries.row[real], entries.col[real], entries.data[real]
-    pairs = np.minimum(source, target).astype(np.int64) * nodes + np.maximum(source, target)
+    ends = np.minimum(entries.row, entries.col), np.maximum(entries.row, entries.col)
+    real = (ends[0] != ends[1]) & (entries.data != 0)
+    weights = entries.data[real]
     if len(weights) and weights.min() < weights.max():
+        pairs = (ends[0].astype(np.int64) * nodes + ends[1])[real]
         order = np.argsort(pairs)
-        pairs, weights = pairs[order], weights[order]
-    else:
-        pairs.sort()
-    first = np.flatnonzero(np.diff(pairs, prepend=-1))
-    weights = np.maximum.reduceat(weights, first) if len(first) else weights
-    row, column = np.divmod(pairs[first], nodes)
-    starts = np.append(0, np.cumsum(np.bincount(row, minlength=nodes)))
-    upper = sparse.csr_matrix((weights, column, starts), (nodes, nodes), np.float32)
-    return (upper + upper.T).tocsr()
+        pairs = pairs[order]
+        first = np.flatnonzero(np.diff(pairs, prepend=-1))
+        largest = np.maximum.reduceat(weights[order], first)
+        upper = sparse.csr_matrix(
+            (largest, np.divmod(pairs[first], nodes)), entries.shape, np.float32
+        )
+        return (upper + upper.T).tocsr()
+    # Truth values take a quarter of the room, and their repeats add up to one.
+    upper = sparse.csr_matrix((real, ends), entries.shape)
+    weight = weights[0] if len(weights) else 1
+    del ends, real, weights
+    both = (upper + upper.T).tocsr()
+    both.data = np.full(both.nnz, weight, np.float32)
+    return both
 
 
 def from_edges(source: np.ndarray, target: np.ndarray, nodes: int) -> sparse.csr_matrix:
-    return undirected(sparse.coo_matrix((np.ones(len(source)), (source, target)), (nodes, nodes)))
+    return undirected(
+        sparse.coo_matrix((np.ones(len(source), bool), (source, target)), (nodes, nodes))
+    )
 
 
 def number_classes(labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -126,6 +156,13 @@ def number_classes(labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     numbered[known] = indices
     numeric = labels.dtype.kind == "f"
     return numbered, tuple(str(value).removesuffix(".0" * numeric) for value in values)
+
+
+def split_from(parts: np.ndarray | None, labels: np.ndarray) -> Split | None:
+    """`parts` has 0, 1 or 2 for a training, validation or test sample."""
+    if parts is None or not (parts[labels >= 0] >= 0).any():
+        return None
+    return Split(*(np.flatnonzero((labels >= 0) & (parts == part)) for part in range(3)))
 
 
 def finish(
@@ -173,9 +210,7 @@ def finish(
     said += [text for text, holds in facts.items() if holds]
     if structural and not adjacency.nnz:
         raise InputError(f"{name} has neither features nor edges. {' '.join(notes)} Add --edges.")
-    split = None
-    if parts is not None and len(parts) == len(labels) and (parts[known] >= 0).any():
-        split = Split(*(np.flatnonzero(known & (parts == part)) for part in range(3)))
+    split = split_from(parts, labels) if parts is not None and len(parts) == len(labels) else None
     names = () if structural else feature_names
     return Graph(
         name,

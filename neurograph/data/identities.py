@@ -84,9 +84,27 @@ class Nodes:
         counted = any(self.ids.equals(as_text(pa.array(rows + first))) for first in (0, 1))
         return rows if counted else self.order
 
+    def _by_number(self, names: pa.Array) -> np.ndarray | None:
+        """Where ids are small whole numbers, a table finds them far sooner than their text does."""
+        try:
+            pc.cast(self.ids[-1:], pa.uint32())  # refuses most text at once
+            ids, wanted = (pc.cast(each, pa.uint32()) for each in (self.ids, names))
+        except pa.ArrowInvalid:
+            return None
+        largest = pc.max(ids).as_py()
+        if names.null_count or largest > 8 * len(ids) or not as_text(ids).equals(self.ids):
+            return None
+        table = np.full(largest + 2, -1, np.int32)
+        table[ids.to_numpy()] = np.arange(len(ids))
+        places = table.take(wanted.to_numpy(), mode="clip")
+        padded = pc.sum(pc.starts_with(names, "0")).as_py() != pc.sum(pc.equal(names, "0")).as_py()
+        return None if padded or places.min(initial=0) < 0 else places
+
     def locate(self, table: Table, column: int) -> np.ndarray:
         """The node that each row of another table names."""
         names = as_text(table.columns[column])
+        if (counted := self._by_number(names)) is not None:
+            return counted
         places = pc.index_in(names, self.ids)
         if places.null_count:
             row = int(mask(places.is_null()).argmax())

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import io, sparse
 
+from neurograph.csr import as_csr
 from neurograph.data.graph import UNLABELLED, Graph, finish, number_classes
 from neurograph.errors import InputError
 from neurograph.limits import reserve, reserve_archive, within
@@ -32,6 +33,8 @@ def checked(matrix: Any, origin: object) -> sparse.csr_matrix:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(f"{origin} is not a matrix of real numbers.")
     _fits(origin, *matrix.shape)
+    if not sparse.issparse(matrix):
+        return as_csr(matrix)
     if hasattr(matrix, "check_format"):
         matrix.check_format()
     return sparse.csr_matrix(matrix, dtype=np.float32, copy=True)
@@ -82,6 +85,7 @@ def from_arrays(name: str, arrays: Mapping[str, Any], origin: object, labelled: 
         adjacency = checked(adjacency, f"The adjacency matrix of {origin}")
     elif edges is not None:
         adjacency = _from_edge_list(edges, _named(arrays, "edge_weights?"), nodes, origin)
+        del edges
     elif features is not None:
         adjacency = sparse.coo_matrix((nodes, nodes))
     else:
@@ -93,13 +97,14 @@ def from_arrays(name: str, arrays: Mapping[str, Any], origin: object, labelled: 
 
 
 def _from_edge_list(edges: Any, weights: Any, nodes: int, origin: object) -> sparse.coo_matrix:
-    ends = np.asarray(edges if np.shape(edges)[0] == 2 else np.transpose(edges), dtype=np.int64)
+    ends = np.asarray(edges if np.shape(edges)[0] == 2 else np.transpose(edges))
+    ends = ends if ends.dtype.kind == "i" else ends.astype(np.int64)
     nodes = nodes or int(ends.max()) + 1
     _fits(origin, nodes, 0, ends.shape[1])
     if ends.size and not 0 <= ends.min() <= ends.max() < nodes:
         named = f"nodes {ends.min()} to {ends.max()}"
         raise InputError(f"{origin}: the edges name {named}, outside 0 to {nodes - 1}.")
-    weights = np.ones(ends.shape[1]) if weights is None else np.ravel(weights)
+    weights = np.ones(ends.shape[1], bool) if weights is None else np.ravel(weights)
     return sparse.coo_matrix((weights, tuple(ends)), (nodes, nodes))
 
 
@@ -124,6 +129,17 @@ def _one_a_node(labels: Any, origin: object) -> np.ndarray:
             f"{origin}: node {marks.argmax()} has several labels; give each node one class."
         )
     return np.where(marks > 0, labels.argmax(axis=1), np.nan)
+
+
+def labels_for(
+    label: Any, count: int, origin: object, labelled: bool
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Class indices and names from an array of labels, which `predict` does without."""
+    if not labelled:
+        return np.full(count, UNLABELLED), ()
+    if label is None or isinstance(label, str):
+        raise InputError(f"{origin} has no labels; give an array or a file of them as the label.")
+    return number_classes(_one_a_node(label, origin))
 
 
 def read_arrays(path: Path, name: str, labelled: bool = True) -> Graph:

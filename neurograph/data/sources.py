@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +11,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from neurograph.data import benchmark_formats, matrices
+from neurograph.data import benchmark_formats, matrices, ratings
 from neurograph.data.assemble import Choices, assemble
 from neurograph.data.graph import Graph
+from neurograph.data.markup import MARKUP, MARKUP_GROWTH, read_markup
+from neurograph.data.sample_sources import read_samples
+from neurograph.data.samples import Samples
 from neurograph.data.table import (
     TABLE_SUFFIXES,
     Table,
@@ -26,29 +27,11 @@ from neurograph.data.table import (
     read_text,
     read_workbook,
 )
-from neurograph.errors import InputError
+from neurograph.errors import InputError, reading
 from neurograph.limits import reserve
 
-_ARRAYS, _MARKUP = (".npz", ".zip", ".mat"), (".graphml", ".gml")
+_ARRAYS = (".npz", ".zip", ".mat")
 _NODE_ID = "node id"
-_MARKUP_GROWTH = 30  # bytes in memory for a byte of GraphML, GML or JSON
-
-
-@contextmanager
-def _reading(path: object) -> Iterator[None]:
-    """Parsers raise all kinds of exceptions on a damaged file; each becomes one message."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. In Excel, save it as 'CSV UTF-8'.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except Exception as error:
-        raise InputError(
-            f"Cannot read {path}: {error}. Check its format, or save it again."
-        ) from error
 
 
 def _part(source: Any, role: str) -> Table | sparse.csr_matrix | None:
@@ -60,13 +43,13 @@ def _part(source: Any, role: str) -> Table | sparse.csr_matrix | None:
     if not isinstance(source, str | Path):
         return matrices.checked(source, f"The matrix of {role}")
     path = Path(source)
-    with _reading(path):
+    with reading(path):
         if path.suffix.lower() in matrices.MATRIX_SUFFIXES:
             return matrices.read_matrix(path)
         if path.suffix.lower() != ".json":
             return read_table(path, role)
         reserve(
-            _MARKUP_GROWTH * path.stat().st_size, f"Reading {path}", "use triplets in a CSV file"
+            MARKUP_GROWTH * path.stat().st_size, f"Reading {path}", "use triplets in a CSV file"
         )
         lists = json.loads(path.read_bytes())
         if not isinstance(lists, dict):
@@ -77,30 +60,6 @@ def _part(source: Any, role: str) -> Table | sparse.csr_matrix | None:
         )
 
 
-def _read_markup(path: Path) -> Any:
-    import networkx
-
-    reserve(_MARKUP_GROWTH * path.stat().st_size, f"Reading {path}", "use node and edge tables")
-    if path.suffix.lower() == ".graphml":
-        graph = networkx.read_graphml(path)
-        for _, values in graph.nodes(data=True):
-            values.update(
-                {k: v for k, v in graph.graph.get("node_default", {}).items() if k not in values}
-            )
-        return graph
-    # Declaring a multigraph lets repeated edges through.
-    text = re.sub(
-        r"\bgraph\s*\[", "graph [ multigraph 1", path.read_text(encoding="utf-8-sig"), count=1
-    )
-    graph = networkx.parse_gml(text, label=None)
-    names = networkx.get_node_attributes(graph, "label")
-    if len(set(names.values())) < len(graph):
-        return graph
-    for _, values in graph.nodes(data=True):
-        del values["label"]
-    return networkx.relabel_nodes(graph, names)
-
-
 def _only(paths: list[Path], folder: Path, what: str) -> Path | None:
     if len(paths) > 1:
         raise InputError(
@@ -109,7 +68,7 @@ def _only(paths: list[Path], folder: Path, what: str) -> Path | None:
     return paths[0] if paths else None
 
 
-def _read_folder(folder: Path, edges: Any, features: Any, choices: Choices) -> Graph:
+def _read_folder(folder: Path, edges: Any, features: Any, choices: Choices) -> Graph | Samples:
     paths = sorted(
         p
         for p in folder.iterdir()
@@ -118,6 +77,8 @@ def _read_folder(folder: Path, edges: Any, features: Any, choices: Choices) -> G
     name = folder.resolve().name
     if planetoid := _only(sorted(folder.glob("ind.*.allx")), folder, "Planetoid sets"):
         return benchmark_formats.read_planetoid(folder, planetoid.name.split(".")[1])
+    if (folder / "u1.base").is_file():
+        return ratings.read_movielens(folder, name)
     if any(folder.glob("raw/edge.csv.gz")):
         return benchmark_formats.read_ogb(folder, name)
 
@@ -136,7 +97,7 @@ def _read_folder(folder: Path, edges: Any, features: Any, choices: Choices) -> G
     ]
     main = _only([p for p in tables if "node" in p.name.lower()] or tables, folder, "node tables")
     if main is None:
-        main = _only(called("", _ARRAYS + _MARKUP), folder, "graphs")
+        main = _only(called("", _ARRAYS + MARKUP), folder, "graphs")
     else:
         edges = _only(edge_files, folder, "edge tables") if edges is None else edges
         features = _only(feature_files, folder, "feature files") if features is None else features
@@ -145,15 +106,28 @@ def _read_folder(folder: Path, edges: Any, features: Any, choices: Choices) -> G
     return _read_file(main, name, edges, features, choices)
 
 
-def _read_file(path: Path, name: str, edges: Any, features: Any, choices: Choices) -> Graph:
+def _from_table(
+    name: str, table: Table, edges: Any, features: Any, choices: Choices
+) -> Graph | Samples:
+    if edges is None and features is None:
+        plain = not (choices.task or choices.id or choices.ignore)
+        rated = choices.label is None or "rating" in choices.label.lower()
+        if choices.task == "ratings" or (plain and rated and ratings.holds_ratings(table)):
+            return ratings.from_table(name, table, choices.label, choices.labelled)
+    return assemble(name, table, _part(edges, "edges"), _part(features, "features"), choices)
+
+
+def _read_file(
+    path: Path, name: str, edges: Any, features: Any, choices: Choices
+) -> Graph | Samples:
     suffix = path.suffix.lower()
-    with _reading(path):
+    with reading(path):
         if suffix in _ARRAYS:
             _refuse_options(path, edges, features, choices.label, choices.id, *choices.ignore)
             return matrices.read_arrays(path, name, choices.labelled)
-        if suffix in _MARKUP:
+        if suffix in MARKUP:
             _refuse_options(path, edges, choices.id)
-            return _from_networkx(_read_markup(path), name, str(path), features, choices)
+            return _from_networkx(read_markup(path), name, str(path), features, choices)
         if suffix in (".content", ".cites"):
             table = read_text(path.with_suffix(".content"), "\t ", header=False)
             table.names[0], table.names[-1] = "id", "label"
@@ -166,14 +140,14 @@ def _read_file(path: Path, name: str, edges: Any, features: Any, choices: Choice
             raise InputError(
                 f"{path} has no labels; give a node table, and this file as its --edges."
             )
-        elif suffix in TABLE_SUFFIXES:
+        elif suffix in TABLE_SUFFIXES or choices.task == "ratings":
             table = read_table(path, "nodes")
         else:
-            known = ", ".join((*TABLE_SUFFIXES, *_MARKUP, *_ARRAYS, ".content"))
+            known = ", ".join((*TABLE_SUFFIXES, *MARKUP, *_ARRAYS, ".content"))
             raise InputError(
                 f"Cannot tell the format of {path}; its name must end in one of {known}."
             )
-        return assemble(name, table, _part(edges, "edges"), _part(features, "features"), choices)
+        return _from_table(name, table, edges, features, choices)
 
 
 def _from_networkx(graph: Any, name: str, origin: str, features: Any, choices: Choices) -> Graph:
@@ -191,11 +165,15 @@ def _refuse_options(origin: object, *options: object) -> None:
         raise InputError(f"{origin} is a whole graph; the options for tables do not apply to it.")
 
 
-def read(data: Any, edges: Any, features: Any, label: Any, choices: Choices) -> Graph:
-    """`label` is an array of labels, for a graph that is given as a matrix."""
+def read(data: Any, edges: Any, features: Any, label: Any, choices: Choices) -> Graph | Samples:
+    """`label` is an array of labels, for data that is given as arrays."""
+    if choices.task in (None, "images", "graphs") and edges is None and features is None:
+        samples = read_samples(data, label, choices)
+        if samples is not None:
+            return samples
     if isinstance(data, str | Path):
         path = Path(data)
-        with _reading(path):
+        with reading(path):
             if path.is_dir():
                 return _read_folder(path, edges, features, choices)
         return _read_file(path, path.stem, edges, features, choices)
@@ -212,7 +190,7 @@ def read(data: Any, edges: Any, features: Any, label: Any, choices: Choices) -> 
         return matrices.from_arrays("graph", arrays, "The Data object", choices.labelled)
     if hasattr(data, "columns"):
         table = from_frame(data, "The frame of nodes")
-        return assemble("graph", table, _part(edges, "edges"), _part(features, "features"), choices)
+        return _from_table("graph", table, edges, features, choices)
     if sparse.issparse(data) or isinstance(data, np.ndarray):
         given = {"adj": data, "features": features, "labels": label}
         arrays = {key: value for key, value in given.items() if value is not None}

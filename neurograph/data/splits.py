@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from neurograph.data.graph import UNLABELLED, Graph, Split
+from neurograph.data.samples import Samples
 from neurograph.errors import InputError
 
 CHOICES = "auto, public, per-class, or percentages such as 10/10/80"
@@ -14,14 +15,15 @@ PER_CLASS, VALIDATION_NODES, TEST_NODES = 20, 500, 1000
 MANY_LABELS = 1500
 
 
-def choose_split(graph: Graph, how: str = "auto", seed: int = 0) -> Split:
+def choose_split(graph: Graph | Samples, how: str = "auto", seed: int = 0) -> Split:
     """`auto` is the graph's own split if it has one, else a stratified random one."""
     labelled = np.flatnonzero(graph.labels != UNLABELLED)
     if len(np.unique(graph.labels[labelled])) < 2:
         found = f"only one class, '{graph.class_names[0]}'" if graph.class_names else "no labels"
-        raise InputError(f"{graph.name} has {found}; label nodes of two classes or more.")
+        raise InputError(f"{graph.name} has {found}; label {graph.task} of two classes or more.")
     if how == "auto":
-        random = "10/10/80" if len(labelled) >= MANY_LABELS else "60/20/20"
+        random = "10/10/80" if graph.task == "nodes" else "80/10/10"
+        random = random if len(labelled) >= MANY_LABELS else "60/20/20"
         how = "public" if graph.split else random
     shuffled = np.random.default_rng(seed).permutation(labelled)
     members = [shuffled[graph.labels[shuffled] == label] for label in range(graph.classes)]
@@ -39,8 +41,8 @@ def choose_split(graph: Graph, how: str = "auto", seed: int = 0) -> Split:
     for part, nodes in vars(split).items():
         if not len(nodes):
             raise InputError(
-                f"The split '{how}' leaves {graph.name} no {part} nodes; "
-                "label more nodes or choose another --split."
+                f"The split '{how}' leaves {graph.name} no {part} {graph.task}; "
+                "label more of them or choose another --split."
             )
     return split
 

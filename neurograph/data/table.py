@@ -25,7 +25,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 _SEPARATORS = "\t;|, "  # the first wins a tie
 _TOTALS = ("total", "totals", "grand_total", "sum")
 _SAMPLE_ROWS = 50
-_TEXT_GROWTH = 6  # bytes in memory for a byte of text
+_TEXT_GROWTH = 4  # bytes in memory for a byte of text
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,11 @@ class Table:
         ]
         names = [f"column {number + 1}" for number in range(len(columns))]
         return Table(self.origin, names, columns, lambda row: self.where(row - 1), self.separator)
+
+
+def release_tables() -> None:
+    """Arrow keeps the memory of tables that are gone, unless it is asked for."""
+    pa.default_memory_pool().release_unused()
 
 
 def key(name: str) -> str:
@@ -178,6 +183,12 @@ def _records(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
         yield from ((reader.line_num, row) for row in reader if _filled(row))
 
 
+def _handed_over(columns: list[pa.ChunkedArray]) -> Iterator[pa.ChunkedArray]:
+    """Lets go of each column as it is taken, so that a table is never held twice."""
+    while columns:
+        yield columns.pop(0)
+
+
 def read_text(path: Path, separator: str | None = None, header: bool = True) -> Table:
     reserve(_TEXT_GROWTH * path.stat().st_size, f"Reading {path}", "use a smaller file")
     samples = {
@@ -231,7 +242,7 @@ def read_text(path: Path, separator: str | None = None, header: bool = True) -> 
         return f"line {next(itertools.islice(later(), row, None))[0] if row >= 0 else skipped}"
 
     return make_table(
-        str(path), names, parsed, where=where, separator=chosen, header_guessed=header
+        str(path), names, _handed_over(parsed), where=where, separator=chosen, header_guessed=header
     )
 
 
@@ -279,6 +290,5 @@ def read_table(path: Path, sheet: str) -> Table:
         file = parquet.ParquetFile(path)
         cells = file.metadata.num_rows * file.metadata.num_columns
         reserve(16 * cells, f"Reading {path}", "use a smaller file")
-        data = file.read()
-        return make_table(str(path), data.column_names, data.columns)
+        return make_table(str(path), file.schema_arrow.names, _handed_over(file.read().columns))
     return read_text(path)

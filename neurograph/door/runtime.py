@@ -1,6 +1,7 @@
 """lava-nc's Processes and runtime. Importing this makes `fork` the start method, as Lava needs."""
 
 import multiprocessing
+from operator import methodcaller
 
 from neurograph.door import repairs
 
@@ -10,12 +11,13 @@ with repairs():
     from lava.magma.core.model.py.ports import PyInPort, PyOutPort
     from lava.magma.core.model.py.type import LavaPyType
     from lava.magma.core.model.sub.model import AbstractSubProcessModel
-    from lava.magma.core.process.ports.ports import InPort, OutPort
+    from lava.magma.core.process.ports.ports import InPort, OutPort, ReshapePort
     from lava.magma.core.process.process import AbstractProcess
     from lava.magma.core.resources import CPU
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
     from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
+    from lava.proc.conv.process import Conv
     from lava.proc.dense.process import Dense
     from lava.proc.io.sink import RingBuffer as BufferSink
     from lava.proc.io.source import RingBuffer as BufferSource
@@ -24,6 +26,8 @@ with repairs():
     from lava.utils.weightutils import SignMode
 
 multiprocessing.set_start_method("fork", force=True)
+# Lava reshapes with a keyword that NumPy 2.4 has removed.
+ReshapePort.get_transform_func_fwd = lambda port: methodcaller("reshape", port.shape)
 
 __all__ = [
     "CPU",
@@ -31,6 +35,7 @@ __all__ = [
     "AbstractSubProcessModel",
     "BufferSink",
     "BufferSource",
+    "Conv",
     "Dense",
     "InPort",
     "LIFReset",

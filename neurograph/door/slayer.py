@@ -10,9 +10,10 @@ logging.getLogger("torch.utils.cpp_extension").addFilter(
 )
 
 with repairs():
+    from lava.lib.dl.slayer.block.cuba import Conv as CubaConv
     from lava.lib.dl.slayer.block.cuba import Dense as CubaDense
     from lava.lib.dl.slayer.neuron.dynamics.leaky_integrator import dynamics
     from lava.lib.dl.slayer.spike import Spike
     from lava.lib.dl.slayer.utils import quantize
 
-__all__ = ["CubaDense", "Spike", "dynamics", "quantize"]
+__all__ = ["CubaConv", "CubaDense", "Spike", "dynamics", "quantize"]

@@ -7,25 +7,34 @@ strongest claims win. It takes inputs a block at a time, so wide features are ne
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit, prange
 from scipy import sparse
 
 
+class Block(NamedTuple):
+    """Input `inputs[i]` has the value `gains[i] x values[node, columns[i]]`."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    gains: np.ndarray
+    inputs: np.ndarray
+
+
 def apportion(
-    blocks: Iterable[np.ndarray], nodes: int, spikes: int, most: int
+    blocks: Iterable[Block], rows: np.ndarray, inputs: int, spikes: int, most: int
 ) -> sparse.csr_matrix:
-    """Spike counts for (nodes, some inputs) blocks; negative values get none.
+    """The (rows, inputs) spike counts of those nodes; negative values get none.
 
     A node gets fewer than `spikes` rather than more than `most` on one input, so the proportions
     are never clipped.
     """
+    nodes = len(rows)
     claims, owners = np.zeros((nodes, spikes), np.float32), np.zeros((nodes, spikes), np.int32)
-    inputs = 0
     for block in blocks:
-        _admit(np.ascontiguousarray(block), inputs, most, claims, owners)
-        inputs += block.shape[1]
+        _admit(block, rows, most, claims, owners)
     won = claims > claims.max(axis=1, keepdims=True) / np.float32(2 * most + 1)
     starts = np.append(0, np.cumsum(won.sum(axis=1)))
     counts = sparse.csr_matrix(
@@ -37,15 +46,16 @@ def apportion(
 
 @njit(cache=True, parallel=True)
 def _admit(
-    block: np.ndarray, first: int, most: int, claims: np.ndarray, owners: np.ndarray
+    block: Block, rows: np.ndarray, most: int, claims: np.ndarray, owners: np.ndarray
 ) -> None:
     """Each row of `claims` is a heap with its weakest claim first."""
     size = claims.shape[1]
-    for node in prange(len(block)):
-        heap, owner = claims[node], owners[node]
-        for column in range(block.shape[1]):
+    for node in prange(len(rows)):
+        heap, owner, values = claims[node], owners[node], block.values[rows[node]]
+        for i in range(len(block.inputs)):
+            value = values[block.columns[i]] * block.gains[i]
             for k in range(most):
-                claim = np.float32(block[node, column] / np.float32(k + 0.5))
+                claim = np.float32(value / np.float32(k + 0.5))
                 if claim <= heap[0]:
                     break
                 at = 0
@@ -55,4 +65,4 @@ def _admit(
                     if heap[child] >= claim:
                         break
                     heap[at], owner[at], at = heap[child], owner[child], child
-                heap[at], owner[at] = claim, first + column
+                heap[at], owner[at] = claim, block.inputs[i]

@@ -7,6 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from neurograph.csr import row_chunks, stacked
+from neurograph.data.graph import Graph, fingerprint
+from neurograph.features.cache import cached
+
+_FITTED_VALUES = 2**25  # beyond this many, a sample of the rows gives the statistics
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -18,6 +24,13 @@ class Columns:
 
     @classmethod
     def fit(cls, features: sparse.csr_matrix) -> Columns:
+        if features.nnz > _FITTED_VALUES:
+            return cls.fit(
+                features[
+                    np.random.default_rng(0).random(features.shape[0])
+                    < _FITTED_VALUES / 2 / features.nnz
+                ]
+            )
         nodes, width = features.shape
         known = ~np.isnan(features.data)
         column, values = features.indices[known], features.data[known].astype(np.float64)
@@ -39,8 +52,10 @@ class Columns:
         return cls(mean * dense, np.where(varies, unit, 1), weight)
 
     def filled(self, features: sparse.csr_matrix) -> sparse.csr_matrix:
+        missing = np.isnan(features.data)
+        if not missing.any():
+            return features
         result = features.copy()
-        missing = np.isnan(result.data)
         result.data[missing] = self.centre[result.indices[missing]]
         return result
 
@@ -48,6 +63,11 @@ class Columns:
         """Mostly filled columns become z-scores and sparse ones tf-idf weights, both on a
         logarithmic scale. Rows then get unit length; a last, constant column keeps their size.
         """
+        room = features.shape[0] * (np.count_nonzero(self.centre) + 1)
+        room = min(room + features.nnz, features.shape[0] * (features.shape[1] + 1))
+        return stacked(map(self._standardised, row_chunks(features)), room)
+
+    def _standardised(self, features: sparse.csr_matrix) -> sparse.csr_matrix:
         ones = sparse.csr_matrix(np.ones((features.shape[0], 1), dtype=np.float32))
         result = (self.filled(features) - ones @ sparse.csr_matrix(self.centre)).tocsr()
         scaled = result.data / self.unit[result.indices]
@@ -57,3 +77,18 @@ class Columns:
         lengths = np.sqrt(np.add.reduceat(result.data**2, result.indptr[:-1]))
         result.data /= np.repeat(lengths, np.diff(result.indptr))
         return result.sorted_indices()
+
+
+def prepared(graph: Graph, columns: Columns, standardise: bool = True) -> sparse.csr_matrix:
+    """The graph's features without missing values. A large graph's are mapped from the cache."""
+    if not standardise:
+        return columns.filled(graph.features)
+    if not graph.large:
+        return columns.standardised(graph.features)
+
+    def compute() -> list[np.ndarray]:
+        matrix = columns.standardised(graph.features)
+        return [matrix.data, matrix.indices, matrix.indptr]
+
+    parts = cached(lambda: fingerprint(graph.digest, *vars(columns).values()), compute)
+    return sparse.csr_matrix(tuple(parts), (graph.nodes, len(columns.unit) + 1))

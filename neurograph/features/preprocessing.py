@@ -4,28 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import Graph, fingerprint
 from neurograph.errors import InputError
-from neurograph.features.budget import apportion
-from neurograph.features.columns import Columns
+from neurograph.features.budget import Block, apportion
+from neurograph.features.cache import cached, is_caching
+from neurograph.features.columns import Columns, prepared
 from neurograph.features.positions import position_rates
-from neurograph.features.propagation import normalised, product, propagate
+from neurograph.features.propagation import normalised, propagate
+from neurograph.features.rates import Rates
 from neurograph.features.settings import Features
 from neurograph.features.sparse_product import sparse_product
+from neurograph.features.views import Views, hops
 from neurograph.limits import reserve
-
-_BLOCK = 64  # columns propagated at a time
-
-
-class Rates(NamedTuple):
-    values: sparse.csr_matrix  # (nodes, inputs), in [0, 1]
-    propagation_macs: float  # multiply-accumulates a node
-    clipped: float  # the share of the non-zero values that exceeded 1
 
 
 @dataclass(frozen=True)
@@ -60,7 +55,7 @@ class Preprocessing:
             graph=fingerprint(graph.adjacency) if settings.positions == "laplacian" else "",
         )
         if settings.scaling == "max":
-            largest = np.ravel(fitted._sparse_values(graph, [0]).max(axis=0).toarray())
+            largest = np.ravel(fitted._sparse_values(graph)[0].max(axis=0).toarray())
             fitted = replace(fitted, gain=fitted.gain / np.where(largest > 0, largest, 1))
         return fitted
 
@@ -70,6 +65,10 @@ class Preprocessing:
         signs = {"none": 0, "random-walk": 1, "laplacian": 2}[self.settings.positions]
         return signs * self.settings.position_size
 
+    @property
+    def inputs(self) -> int:
+        return len(self.gain) + self.positions
+
     def features(self, graph: Graph) -> sparse.csr_matrix:
         """X, before propagation."""
         if graph.features.shape[1] != len(self.columns.unit):
@@ -77,8 +76,7 @@ class Preprocessing:
                 f"{graph.name} has {graph.features.shape[1]} features, but the network was "
                 f"trained on {len(self.columns.unit)}."
             )
-        prepare = self.columns.standardised if self.settings.standardise else self.columns.filled
-        return prepare(graph.features)
+        return prepared(graph, self.columns, self.settings.standardise)
 
     def rates(self, graph: Graph, steps: int) -> Rates:
         if self.graph and self.graph != fingerprint(graph.adjacency):
@@ -87,25 +85,47 @@ class Preprocessing:
                 "by their identity. That means nothing in any graph but the one it was trained "
                 "on. Train on the new graph, or with features and random-walk positions."
             )
-        settings, macs, clipped = self.settings, [0], 0.0
-        if settings.scaling == "budget":
-            values = apportion(self._blocks(graph, macs), graph.nodes, settings.spikes, steps)
-            values.data /= np.float32(steps)
-        else:
-            values = self._sparse_values(graph, macs)
-            if settings.offset:
-                reserve(
-                    24 * np.prod(values.shape, dtype=float), "Rates with an offset", "set it to 0"
-                )
-                values = sparse.csr_matrix(values.toarray() + np.float32(settings.offset))
-            clipped = np.count_nonzero(values.data > 1.0001) / max(values.nnz, 1)
-            np.minimum(values.data, 1, out=values.data)
+        settings, extra = self.settings, None
         if self.positions:
-            extra = position_rates(graph.adjacency, settings.positions, settings.position_size)
-            values = sparse.hstack([values, sparse.csr_matrix(extra)], "csr", np.float32)
-        return Rates(values, macs[0] / graph.nodes, clipped)
+            kind, size = settings.positions, settings.position_size
+            (dense,) = cached(
+                lambda: fingerprint(graph.digest, f"{kind} {size}"),
+                lambda: [position_rates(graph.adjacency, kind, size)],
+            )
+            extra = sparse.csr_matrix(dense)
+        rates = (
+            self._budgeted(graph, steps) if settings.scaling == "budget" else self._scaled(graph)
+        )
+        if extra is None:
+            return rates
+        return replace(
+            rates, of=lambda rows: sparse.hstack([rates.of(rows), extra[rows]], "csr", np.float32)
+        )
 
-    def _sparse_values(self, graph: Graph, macs: list[int]) -> sparse.csr_matrix:
+    def _key(self, graph: Graph, *more: np.ndarray | str) -> str:
+        return fingerprint(
+            graph.digest, *vars(self.columns).values(), str(self.settings.standardise), *more
+        )
+
+    def _scaled(self, graph: Graph) -> Rates:
+        def compute() -> list[np.ndarray]:
+            values, macs = self._sparse_values(graph)
+            return [values.data, values.indices, values.indptr, np.array([macs])]
+
+        inputs = str(self.settings.views), self.view, self.column, self.gain
+        *parts, (macs,) = cached(lambda: self._key(graph, *inputs), compute)
+        values = sparse.csr_matrix(tuple(parts), (graph.nodes, len(self.gain)))
+        if self.settings.offset:
+            reserve(24 * np.prod(values.shape, dtype=float), "Rates with an offset", "set it to 0")
+            values = sparse.csr_matrix(values.toarray() + np.float32(self.settings.offset))
+        clipped = np.count_nonzero(values.data > 1.0001) / max(values.nnz, 1)
+        if values.data.max(initial=0) > 1:
+            np.minimum(values.data, 1, out=values.data)
+        return Rates.held(values, int(macs) / graph.nodes, clipped)
+
+    def _sparse_values(self, graph: Graph) -> tuple[sparse.csr_matrix, int]:
+        """With the multiply-accumulates that they took."""
+        macs = [0]
         features, smooth = self.features(graph), normalised(graph.adjacency)
         degree = np.diff(smooth.indptr).astype(np.int64)
 
@@ -117,23 +137,52 @@ class Preprocessing:
         for number, view in enumerate(self.settings.views):
             mine = np.flatnonzero(self.view == number)
             entries = self.gain[mine], (self.column[mine], np.arange(len(mine)))
-            pick = sparse.csr_matrix(entries, (features.shape[1], len(mine)), np.float32)
-            parts.append(propagate(hop, sparse_product(features, pick), view))
+            picked = features
+            if (self.gain[mine] != 1).any() or not np.array_equal(
+                entries[1][0], np.arange(features.shape[1])
+            ):
+                pick = sparse.csr_matrix(entries, (features.shape[1], len(mine)), np.float32)
+                picked = sparse_product(features, pick)
+            parts.append(propagate(hop, picked, view) if view else picked.copy())
         values = sparse.hstack(parts, "csr", np.float32) if parts[1:] else parts[0]
-        np.maximum(values.data, 0, out=values.data)
-        values.eliminate_zeros()
-        return values
+        if values.data.min(initial=1) <= 0:
+            np.maximum(values.data, 0, out=values.data)
+            values.eliminate_zeros()
+        return values, macs[0]
 
-    def _blocks(self, graph: Graph, macs: list[int]) -> Iterator[np.ndarray]:
-        features, smooth = self.features(graph).tocsc(), normalised(graph.adjacency)
+    def _budgeted(self, graph: Graph, steps: int) -> Rates:
+        """A large graph's narrow views stay on the disk, and give rates a batch at a time."""
+        features = partial(self.features, graph)
+        mapped = graph.large and is_caching()
+        width = features().shape[1] if mapped else (features := cache(features))().shape[1]  # type: ignore[assignment]
+        views = Views(graph, features, width, partial(self._key, graph))
 
-        def hop(values: np.ndarray) -> np.ndarray:
-            macs[0] += smooth.nnz * values.shape[1]
-            return product(smooth, values)
+        def of(rows: np.ndarray) -> sparse.csr_matrix:
+            values = apportion(
+                self._blocks(views), rows, len(self.gain), self.settings.spikes, steps
+            )
+            values.data /= np.float32(steps)
+            vars(views).pop("smooth", None)  # it is as large as the graph, and no longer needed
+            return values
 
+        passes = sum(
+            hops(view) * len(np.unique(self.column[self.view == number]))
+            for number, view in enumerate(self.settings.views)
+        )
+        macs = passes * (graph.adjacency.nnz / graph.nodes + 1)
+        if mapped and views.narrow:
+            return Rates(of, graph.nodes, macs)
+        return Rates.held(of(np.arange(graph.nodes)), macs)
+
+    def _blocks(self, views: Views) -> Iterator[Block]:
+        keep = views.narrow and is_caching()
         for number, view in enumerate(self.settings.views):
             mine = np.flatnonzero(self.view == number)
-            for start in range(0, len(mine), _BLOCK):
-                inputs = mine[start : start + _BLOCK]
-                signed = features[:, self.column[inputs]] @ sparse.diags(self.gain[inputs])
-                yield propagate(hop, signed.toarray(order="C"), view)
+            for columns in views.groups(
+                np.arange(views.width) if keep else np.unique(self.column[mine])
+            ):
+                inputs = mine[np.isin(self.column[mine], columns)]
+                if len(inputs):
+                    values = (views.kept if keep else views.compute)(view, columns)
+                    places = np.searchsorted(columns, self.column[inputs])
+                    yield Block(values, places, self.gain[inputs].astype(np.float32), inputs)

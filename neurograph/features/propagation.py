@@ -19,21 +19,52 @@ M = TypeVar("M", bound=Any)
 
 def normalised(adjacency: sparse.csr_matrix, self_loops: bool = True) -> sparse.csr_matrix:
     """S = D^-1/2 (A + I) D^-1/2, with D the degrees of A + I."""
-    if self_loops:
-        adjacency = adjacency + sparse.identity(adjacency.shape[0], np.float32, "csr")
-    degree = np.ravel(adjacency.sum(axis=1, dtype=np.float64))
-    scale = np.where(degree > 0, degree, 1) ** -0.5
-    values = adjacency.data * np.repeat(scale, np.diff(adjacency.indptr)) * scale[adjacency.indices]
-    return sparse.csr_matrix(
-        (values, adjacency.indices, adjacency.indptr), adjacency.shape, np.float32
-    )
+    matrix = adjacency if adjacency.has_sorted_indices else adjacency.sorted_indices()
+    room, nodes = matrix.nnz + self_loops * matrix.shape[0], matrix.shape[0]
+    starts = matrix.indptr + self_loops * np.arange(nodes + 1)
+    columns, values = np.empty(room, matrix.indices.dtype), np.empty(room, np.float32)
+    _normalise(matrix.indptr, matrix.indices, matrix.data, self_loops, columns, values)
+    return sparse.csr_matrix((values, columns, starts), matrix.shape)
+
+
+@njit(cache=True)
+def _normalise(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    loops: bool,
+    columns: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    scale = np.empty(len(starts) - 1)
+    for row in range(len(scale)):
+        degree = 1.0 * loops
+        for k in range(starts[row], starts[row + 1]):
+            degree += weights[k]
+        scale[row] = degree**-0.5 if degree > 0 else 1
+    at = 0
+    for row in range(len(scale)):
+        owed = loops  # the self-loop goes in its sorted place
+        for k in range(starts[row], starts[row + 1] + 1):
+            ended = k == starts[row + 1]
+            if owed and (ended or neighbours[k] > row):
+                columns[at], values[at], owed = row, scale[row] * scale[row], False
+                at += 1
+            if not ended:
+                columns[at], values[at] = (
+                    neighbours[k],
+                    weights[k] * scale[row] * scale[neighbours[k]],
+                )
+                at += 1
 
 
 def pagerank(hop: Callable[[M], M], values: M, hops: int, restart: float) -> M:
     """Personalised PageRank by power iteration, on any kind of matrix."""
     result, kept = values, values * restart
     for _ in range(hops):
-        result = hop(result) * (1 - restart) + kept
+        result = hop(result)
+        result *= 1 - restart
+        result += kept
     return result
 
 
@@ -68,4 +99,4 @@ def _product(
     for place in prange(len(result)):
         row = np.intp(place)
         start, stop = starts[row], starts[row + 1]
-        sum_rows(result, row, dense, columns[start:stop], values[start:stop])
+        sum_rows(result, row, dense, columns[start:stop], values[start:stop], stop - start)

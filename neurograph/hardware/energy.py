@@ -15,6 +15,15 @@ class HostWork:
 
     propagation: float
     encoding: float
+    layer: float = 0.0  # a trained layer in floating point
+
+    @property
+    def stages(self) -> dict[str, float]:
+        return {name: work for name, work in vars(self).items() if work or name != "layer"}
+
+    @property
+    def total(self) -> float:
+        return sum(vars(self).values())
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,8 @@ def chip_energy(
 
 
 def gpu_energy(gpu: Gpu, baselines: dict[str, Baseline], host: HostWork) -> dict[str, Any]:
-    price = gpu.joules_per_mac
+    """The headline is that of the first baseline."""
+    price, headline = gpu.joules_per_mac, next(iter(baselines))
     priced = {
         name: {
             "joules_per_node": None
@@ -113,7 +123,8 @@ def gpu_energy(gpu: Gpu, baselines: dict[str, Baseline], host: HostWork) -> dict
         "kind": "gpu",
         "title": gpu.title,
         "basis": "modelled",
-        **priced["sgc"],
+        "baseline": headline,
+        **priced[headline],
         "baselines": priced,
-        "host": {"propagation": host.propagation * price, "encoding": host.encoding * price},
+        "host": {stage: work * price for stage, work in host.stages.items()},
     }

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 from neurograph.hardware.profiles import Limit, Limits
@@ -49,7 +50,13 @@ def weight_bits(projection: Projection) -> int:
 
 
 def _stored(projection: Projection) -> sparse.csr_matrix:
-    """The bits that each stored synapse takes. A sparse one also stores its target's index."""
+    """The bits that each stored synapse takes. A sparse one also stores its target's index.
+
+    A convolution counts as a copy of its weights for each window, which is an upper bound.
+    """
+    if projection.windows:
+        bits = np.full(projection.weights.shape, weight_bits(projection), np.int8)
+        return projection.windows.unrolled(bits)
     if isinstance(projection.weights, np.ndarray):
         return sparse.csr_matrix(np.full(projection.weights.shape, weight_bits(projection)))
     index = (projection.weights.shape[0] - 1).bit_length()
@@ -58,26 +65,45 @@ def _stored(projection: Projection) -> sparse.csr_matrix:
 
 def _incoming(circuit: Circuit, name: str) -> sparse.csr_matrix:
     """The bits of every synapse into a population, one row a neuron."""
-    nothing = sparse.csr_matrix((circuit.populations[name].size, 1), dtype=np.int64)
+    nothing = sparse.csr_matrix((circuit.populations[name].size, 1), dtype=np.int8)
     stored = (_stored(each) for each in circuit.projections if each.target == name)
     return sparse.hstack([nothing, *stored], format="csr")
 
 
-def _neuron_rows(bits: sparse.csr_matrix, limits: Limits) -> int:
+def _neuron_rows(bits: sparse.csr_matrix, limits: Limits) -> np.ndarray:
     per_row = limits.synapses_per_row.value if limits.synapses_per_row else math.inf
-    return int(np.maximum(np.ceil(bits.getnnz(axis=1) / per_row), 1).sum())
+    return np.maximum(np.ceil(bits.getnnz(axis=1) / per_row), 1)
+
+
+@njit(cache=True)
+def _most_distinct(values: np.ndarray, starts: np.ndarray) -> int:
+    """The most distinct values, which are not negative, between one start and the next."""
+    last_seen, most = np.full(values.max() + 1 if len(values) else 0, -1), 0
+    for group in range(len(starts) - 1):
+        distinct = 0
+        for value in values[starts[group] : starts[group + 1]]:
+            distinct += last_seen[value] != group
+            last_seen[value] = group
+        most = max(most, distinct)
+    return most
 
 
 def _demand(
-    bits: sparse.csr_matrix, thresholds: np.ndarray, targets: int, limits: Limits
+    bits: sparse.csr_matrix, thresholds: np.ndarray, targets: int, limits: Limits, cores: int
 ) -> dict[str, int]:
-    """What a core needs to hold the neurons that are the rows of `bits`."""
+    """The most that any core needs, if some share the neurons that are the rows of `bits`."""
+    each, larger = divmod(len(thresholds), cores)
+    starts = np.arange(cores + 1) * each + np.minimum(np.arange(cores + 1), larger)
+
+    def most(by_neuron: np.ndarray) -> int:
+        return int(np.add.reduceat(by_neuron, starts[:-1]).max())
+
     return {
-        "neurons_per_core": _neuron_rows(bits, limits),
-        "synapse_bits_per_core": int(bits.sum()),
-        "axons_in_per_core": len(np.unique(bits.indices)),
-        "axons_out_per_core": len(thresholds) * targets,
-        "thresholds_per_core": len(np.unique(thresholds)),
+        "neurons_per_core": most(_neuron_rows(bits, limits)),
+        "synapse_bits_per_core": most(np.ravel(bits.sum(axis=1))),
+        "axons_in_per_core": _most_distinct(bits.indices, bits.indptr[starts]),
+        "axons_out_per_core": int(starts[1]) * targets,
+        "thresholds_per_core": _most_distinct(thresholds, starts),
     }
 
 
@@ -96,14 +122,11 @@ def _place(
     targets = sum(cores.get(each.target, 1) for each in circuit.projections if each.source == name)
 
     def broken(parts: int) -> list[Violation]:
-        shares = np.array_split(np.arange(population.size), parts)
-        needs = [
-            _demand(bits[at], population.threshold[order[at]], targets, limits) for at in shares
-        ]
+        needs = _demand(bits, population.threshold[order], targets, limits, parts)
         return [
             violation
             for key, fix in _PER_CORE.items()
-            for violation in _over(getattr(limits, key), max(n[key] for n in needs), key, name, fix)
+            for violation in _over(getattr(limits, key), needs[key], key, name, fix)
         ]
 
     options = range(1, (population.size if limits.cores.value > 1 else 1) + 1)
@@ -151,7 +174,7 @@ def check_fit(circuit: Circuit, steps: int, limits: Limits, peak_input: int = 0)
         cores[name], broken = _place(circuit, name, cores, limits)
         violations += broken
     if limits.cores.value == 1:  # populations share the only core
-        total = sum(_neuron_rows(_incoming(circuit, name), limits) for name in cores)
+        total = int(sum(_neuron_rows(_incoming(circuit, name), limits).sum() for name in cores))
         violations = [each for each in violations if each.limit != "neurons per core"]
         violations += _over(
             limits.neurons_per_core, total, "neurons", "all", _PER_CORE["neurons_per_core"]

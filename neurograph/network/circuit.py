@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.network.layers import FULL_DECAY, Layer, Network, feedback_exponent
+from neurograph.spikes.windows import Windows
 
 INPUT = "input"
 # Two synapses of this weight and exponent take half the state's range from u, which silences
@@ -39,17 +40,21 @@ class Population:
 
 @dataclass(frozen=True)
 class Projection:
-    """One `Dense` if the weights are an array, else one `Sparse`."""
+    """One `Conv` if it has windows, one `Dense` if the weights are an array, else one `Sparse`."""
 
     source: str
     target: str
-    weights: np.ndarray | sparse.csr_matrix  # (target size, source size)
+    weights: np.ndarray | sparse.csr_matrix  # (target size, source size), or the filters
     exponent: int = 0
+    windows: Windows | None = None
 
     @property
     def fan_out(self) -> np.ndarray:
         """Stored synapses of each source neuron."""
         rows, columns = self.weights.shape
+        if self.windows:
+            sources = self.windows.sources()
+            return rows * np.bincount(sources[sources >= 0], minlength=self.windows.inputs)
         if isinstance(self.weights, np.ndarray):
             return np.full(columns, rows)
         return np.bincount(self.weights.indices, minlength=columns)
@@ -85,7 +90,7 @@ def lower(network: Network) -> Circuit:
             weights = np.vstack([layer.weights, -layer.weights]) if twins else layer.weights
             weights = np.hstack([weights, -weights]) if signed else weights
             stored = sparse.csr_matrix(weights) if layer.sparse else weights
-            projections.append(Projection(source, name, stored))
+            projections.append(Projection(source, name, stored, windows=layer.windows))
             populations[name] = _population(name, layer, depth + 2, depth == len(layers) - 1)
             if layer.subtract is not None:
                 populations[f"{name}.clock"] = _clock(period, depth + 1)
@@ -98,12 +103,14 @@ def lower(network: Network) -> Circuit:
 
 def _population(name: str, layer: Layer, offset: int, last: bool) -> Population:
     threshold = layer.both("threshold")
-    bias = np.zeros_like(threshold) if layer.bias is None else layer.bias
+    bias = (
+        np.zeros_like(threshold) if layer.bias is None else np.tile(layer.bias, layer.view.places)
+    )
     if layer.subtract is not None:
         # v only compares here, so one threshold and a bias a neuron give every neuron its own.
         shared = (threshold.min() + threshold.max()) // 4 * 2
         threshold, bias = np.full_like(threshold, shared), shared - threshold
-    identity = np.eye(layer.neurons, dtype=np.int8)
+    identity = np.eye(layer.neurons * last, dtype=np.int8)
     return Population(
         layer=name,
         members=np.arange(len(threshold)),
@@ -152,7 +159,9 @@ def split_by_threshold(circuit: Circuit) -> Circuit:
                 readout=None if whole.readout is None else whole.readout[:, at],
             )
     projections = tuple(
-        Projection(source, target, whole.weights[rows][:, columns], whole.exponent)
+        whole  # neither end of a convolution is ever split
+        if whole.windows
+        else Projection(source, target, whole.weights[rows][:, columns], whole.exponent)
         for whole in circuit.projections
         for target, rows in groups[whole.target].items()
         for source, columns in groups[whole.source].items()

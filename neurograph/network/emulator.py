@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from neurograph.errors import InputError
 from neurograph.network.layers import FULL_DECAY, VECTORS, Layer, Network
-from neurograph.spikes import SpikeTrains, neurons, synapses
-from neurograph.spikes.lanes import padded
+from neurograph.spikes import SpikeTrains, neurons
 
 _BATCH_STATES = 2**19  # neuron-steps at a time, so that a batch stays in the cache
+_NARROW, _RASTER_OPERATIONS = 32, 16  # neurons; synaptic operations a slot
 
 
 class Trace(NamedTuple):
@@ -36,7 +35,7 @@ def keep(decay: int) -> float:
 
 
 def parameter_table(layer: Layer) -> np.ndarray:
-    table = np.zeros((len(VECTORS), layer.neurons))
+    table = np.zeros((len(VECTORS), len(layer.weights)))
     table[neurons.NEGATIVE_THRESHOLD] = np.inf
     for row, name in enumerate(VECTORS):
         if getattr(layer, name) is not None:
@@ -44,11 +43,13 @@ def parameter_table(layer: Layer) -> np.ndarray:
     return table
 
 
-def integrate(drive: np.ndarray, table: np.ndarray, keep_u: float, keep_v: float) -> Trace:
+def integrate(
+    drive: np.ndarray, table: np.ndarray, keep_u: float, keep_v: float, dtype: type = np.int8
+) -> Trace:
     """Run neurons over a (steps, nodes, neurons) float32 `drive`, which becomes the voltage."""
-    spikes = np.empty(drive.shape, dtype=np.int8)
-    flat = drive.reshape(len(drive), -1)
-    neurons.integrate(flat, table, keep_u, keep_v, spikes.reshape(flat.shape), flat)
+    spikes: np.ndarray = np.empty(drive.shape, dtype=dtype)
+    flat, wide = drive.reshape(len(drive), -1), neurons.tiled(table, np.float64)
+    neurons.integrate(flat, wide, keep_u, keep_v, spikes.reshape(flat.shape))
     return Trace(spikes, drive)
 
 
@@ -59,23 +60,32 @@ def trace(network: Network, trains: SpikeTrains) -> dict[str, Trace]:
     return dict(zip(network.layers, _traces(network, trains), strict=True))
 
 
-def _relayed(spikes: np.ndarray, layer: Layer) -> np.ndarray:
-    weights = padded(layer.weights.T)
-    drive = np.empty((*spikes.shape[:2], weights.shape[1]), dtype=np.float32)
-    synapses.relay(
-        spikes.reshape(-1, layer.inputs),
-        weights,
-        drive.reshape(-1, weights.shape[1]),
-        numba.get_num_threads(),
-    )
-    return np.ascontiguousarray(drive[..., : layer.neurons])
+def prefers_raster(trains: SpikeTrains, width: int) -> bool:
+    """Whether the first layer, of `width` neurons, is faster on a raster than on events.
+
+    A raster costs time for each slot, spike or not, and saves time for each synaptic operation.
+    Both give the same whole numbers.
+    """
+    return width > _NARROW and trains.density * width > _RASTER_OPERATIONS
+
+
+def first_drive(trains: SpikeTrains, layer: Layer) -> np.ndarray:
+    if layer.inputs != trains.inputs:
+        raise InputError(f"The layer takes {layer.inputs} inputs, not {trains.inputs}.")
+    if layer.windows or prefers_raster(trains, layer.neurons):
+        return layer.view.drive(trains.raster(), layer.weights)
+    return trains.drive(layer.weights)
 
 
 def _traces(network: Network, trains: SpikeTrains) -> Iterator[Trace]:
     for layers in network.branches:
         below = None
         for layer in layers:
-            drive = trains.drive(layer.weights) if below is None else _relayed(below.spikes, layer)
+            drive = (
+                layer.view.drive(below.spikes, layer.weights)
+                if below
+                else first_drive(trains, layer)
+            )
             decays = keep(layer.current_decay), keep(layer.voltage_decay)
             below = integrate(drive, parameter_table(layer), *decays)
             yield below

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from neurograph.errors import InputError
+from neurograph.spikes.windows import Windows
 
 FULL_DECAY = 4096
 MIN_WEIGHT, MAX_WEIGHT = -256, 254
@@ -25,7 +27,7 @@ def feedback_exponent(largest: float) -> int:
 
 @dataclass(frozen=True)
 class Layer:
-    """Dense synapses into LIF neurons, in Lava's units.
+    """Dense or convolutional synapses into LIF neurons, in Lava's units.
 
     Each step, with decays in 4096ths and `a` the summed weights of the inputs that spike:
 
@@ -36,9 +38,12 @@ class Layer:
     With `subtract`, u is the membrane (v has no memory) and a spike lowers the next step's `a`
     by that amount. With `negative_threshold` too, v < -64 negative_threshold gives a spike of -1
     and raises the next `a` by `negative_subtract`.
+
+    With `windows`, a row of `weights` is a filter, which has a neuron in each window. Those neurons
+    share the filter's entry in each vector.
     """
 
-    weights: np.ndarray  # (neurons, inputs), even
+    weights: np.ndarray  # (filters, inputs of a window), even
     threshold: np.ndarray
     current_decay: int
     voltage_decay: int
@@ -47,6 +52,7 @@ class Layer:
     negative_threshold: np.ndarray | None = None
     negative_subtract: np.ndarray | None = None
     sparse: bool = False  # whether the deployed layer leaves out its zero weights
+    windows: Windows | None = None
 
     def __post_init__(self) -> None:
         fault = next(self._faults(), None)
@@ -57,6 +63,13 @@ class Layer:
         if self.weights.ndim != 2 or not self.weights.size:
             yield f"weights of shape {self.weights.shape} are not a matrix"
         subtracts, negative = self.subtract is not None, self.negative_threshold is not None
+        if (windows := self.windows) is not None:
+            if min(*windows[:-1], *windows.grid) < 1 or not 0 <= windows.padding < windows.kernel:
+                yield f"{windows} has an empty window, or none"
+            if self.weights.shape[1] != windows.size:
+                yield f"its windows hold {windows.size} inputs, not {self.weights.shape[1]}"
+            if subtracts or self.sparse or len(np.unique(self.threshold)) > 1:
+                yield "a convolution resets to zero, stores every weight and has one threshold"
         highest = MAX_SUBTRACTED if subtracts else MAX_THRESHOLD
         ranges = {
             "weights": (-MAX_WEIGHT if negative else MIN_WEIGHT, MAX_WEIGHT),
@@ -75,8 +88,8 @@ class Layer:
             if values.dtype.kind != "i" or values.min() < low or values.max() > high:
                 found = f"{values.dtype} from {values.min()} to {values.max()}"
                 yield f"{name} must be integers from {low} to {high}, not {found}"
-            if name in VECTORS and values.shape != (self.neurons,):
-                yield f"{name} has shape {values.shape} for {self.neurons} neurons"
+            if name in VECTORS and values.shape != (len(self.weights),):
+                yield f"{name} has shape {values.shape} for {len(self.weights)} rows of weights"
         if (self.weights % 2).any():
             yield "weights must be even, since Lava drops the last bit of mixed-sign weights"
         if np.abs(self.weights).sum(axis=1, dtype=np.int64).max() >= 2**24:
@@ -90,17 +103,23 @@ class Layer:
                 yield f"subtracted amounts must be multiples of {grid}, and their thresholds even"
 
     @property
+    def view(self) -> Windows:
+        """The windows; a dense layer has one, over all its inputs."""
+        return self.windows or Windows(1, 1, self.weights.shape[1])
+
+    @property
     def neurons(self) -> int:
-        return int(self.weights.shape[0])
+        return len(self.weights) * self.view.places
 
     @property
     def inputs(self) -> int:
-        return int(self.weights.shape[1])
+        return self.view.inputs
 
     def both(self, name: str) -> np.ndarray:
-        """A vector followed by its negative counterpart, where the layer has one."""
+        """A vector, by neuron, followed by its negative counterpart where the layer has one."""
         vectors = getattr(self, name), getattr(self, f"negative_{name}")
-        return np.concatenate([vector for vector in vectors if vector is not None]).astype(np.int64)
+        joined = np.concatenate([vector for vector in vectors if vector is not None])
+        return np.tile(joined.astype(np.int64), self.view.places)
 
 
 @dataclass(frozen=True)
@@ -123,6 +142,8 @@ class Network:
                 raise InputError(f"Layers that give {given} values cannot feed {taken}.")
             if len({layer.subtract is None for layer in layers}) > 1:
                 raise InputError("The layers of one branch must all reset in the same way.")
+            if any(above.windows and not below.windows for below, above in pairwise(layers)):
+                raise InputError("Convolutions must come before the dense layers.")
 
     @property
     def inputs(self) -> int:

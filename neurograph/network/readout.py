@@ -29,6 +29,16 @@ def decide(output: np.ndarray) -> Decision:
     return Decision(classes, counts, np.logical_not(output.any(axis=(1, 2))))
 
 
+def expected_level(rates: np.ndarray, scale: float, levels: np.ndarray) -> np.ndarray:
+    """The mean of the levels, whose logits are the (nodes, levels) firing rates times `scale`."""
+    odds = np.exp((rates - rates.max(axis=1, keepdims=True)) * scale)
+    return (odds * levels).sum(axis=1) / odds.sum(axis=1)
+
+
+def rmse(predicted: np.ndarray | float, true: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((predicted - true) ** 2)))
+
+
 def accuracy(output: np.ndarray, labels: np.ndarray) -> float:
     """The fraction right. An undecided node counts as wrong."""
     return float(np.mean(decide(output).classes == labels))

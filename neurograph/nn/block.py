@@ -1,12 +1,15 @@
-"""SLAYER's dense CUBA block, extended to Lava's whole neuron and given a fast path."""
+"""SLAYER's CUBA blocks, extended to Lava's whole neuron and given a fast path."""
 
 from __future__ import annotations
+
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from neurograph.door import slayer
-from neurograph.network.emulator import keep
+from neurograph.errors import InputError
+from neurograph.network.emulator import keep, prefers_raster
 from neurograph.network.layers import (
     FULL_DECAY,
     MAX_BIAS,
@@ -18,26 +21,45 @@ from neurograph.network.layers import (
 from neurograph.network.neurons import Neurons
 from neurograph.nn import fast, reference
 from neurograph.spikes import SpikeTrains
+from neurograph.spikes.windows import Windows
 
 SCALE = 64  # SLAYER's weights are Lava's divided by this
 
 
-class Dense(slayer.CubaDense):
-    """Dense synapses into LIF neurons, each with its own learned threshold.
+class Fired(NamedTuple):
+    """The spikes that some (nodes, inputs) rates fired. Gradients pass straight to those."""
 
-    Takes `SpikeTrains` or a (nodes, inputs, steps) tensor and gives (nodes, neurons, steps) spikes.
-    On the CPU compiled kernels do the work unless `fast` is set to False; elsewhere SLAYER's own
-    passes do. `mask`, (neurons, inputs), holds absent synapses at zero.
+    trains: SpikeTrains
+    rates: torch.Tensor
+
+
+Spikes = SpikeTrains | Fired | torch.Tensor
+
+
+def _unchanged(rates: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    """Zeros that carry the gradient of `rates`."""
+    return (rates - rates.detach()).to(like)
+
+
+def _dynamics(drive: torch.Tensor) -> Any:
+    if drive.is_cpu:
+        return fast.Dynamics
+    from neurograph.nn import gpu
+
+    return gpu.Dynamics
+
+
+class Block(torch.nn.Module):
+    """What `Dense` and `Conv` add to SLAYER's blocks.
+
+    Compiled kernels do the work, unless `fast` is set to False; then SLAYER's own passes do.
     """
 
-    def __init__(
-        self,
-        inputs: int,
-        neurons: int,
-        settings: Neurons | None = None,
-        mask: torch.Tensor | None = None,
-    ) -> None:
-        settings = settings or Neurons()
+    synapse: Any
+    neuron: Any
+    mask: torch.Tensor | None
+
+    def __init__(self, windows: Windows, filters: int, settings: Neurons, **shape: Any) -> None:
         current_decay, voltage_decay = settings.decays
         cuba = {
             "threshold": settings.integer_threshold / SCALE,
@@ -47,15 +69,18 @@ class Dense(slayer.CubaDense):
         }
         # torch's usual initial weights, in the recipe's units.
         scale = 1 / (settings.weight_unit * SCALE)
-        super().__init__(cuba, inputs, neurons, weight_scale=scale, delay_shift=False, mask=mask)
+        super().__init__(
+            cuba, windows.channels, filters, weight_scale=scale, delay_shift=False, **shape
+        )
+        self.windows = windows
         self.settings = settings
         self.fast = True
         self.synapse.pre_hook_fx = self._quantise
         self.threshold_gain = torch.nn.Parameter(  # a logarithm
-            torch.zeros(neurons if settings.thresholds == "neuron" else 1),
+            torch.zeros(filters if settings.thresholds == "neuron" else 1),
             requires_grad=settings.thresholds != "fixed",
         )
-        self.bias = torch.nn.Parameter(torch.zeros(neurons), requires_grad=settings.bias)
+        self.bias = torch.nn.Parameter(torch.zeros(filters), requires_grad=settings.bias)
         self.clip()
 
     @torch.no_grad()
@@ -78,8 +103,8 @@ class Dense(slayer.CubaDense):
         return quantised
 
     def weights(self) -> torch.Tensor:
-        """Lava's (neurons, inputs) integer weights, as floats that carry a gradient."""
-        return self._quantise(self.synapse.weight, descale=True).flatten(1)
+        """Lava's (filters, inputs of a window) integer weights, as floats that carry a gradient."""
+        return self._quantise(self.synapse.weight, descale=True).movedim(1, 3).flatten(1)
 
     def table(self) -> torch.Tensor:
         """The integer `VECTORS` of the neurons, one a row."""
@@ -99,23 +124,54 @@ class Dense(slayer.CubaDense):
         negative = (both[1], amounts[1]) if settings.negative_factor else (zeros + torch.inf, zeros)
         return torch.stack([both[0], zeros, amounts[0], *negative])
 
-    def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
-        surrogate = self.settings.surrogate
-        if self.fast and self.bias.device.type == "cpu":
-            if isinstance(spikes, SpikeTrains):
-                drive = fast.EventSynapses.apply(self.weights(), spikes)
-            else:
-                drive = spikes.permute(2, 0, 1).float().contiguous() @ self.weights().T
-            keeps = tuple(map(keep, self.settings.decays))
-            output: torch.Tensor = fast.Dynamics.apply(drive, self.table(), keeps, surrogate)
-            return output.permute(1, 2, 0)
-        dense = torch.from_numpy(spikes.dense()) if isinstance(spikes, SpikeTrains) else spikes
-        drive = self.synapse(dense.to(self.bias)) * SCALE
+    def forward(self, spikes: Spikes) -> torch.Tensor:
+        """(nodes, neurons, steps) spikes. Inputs and neurons are in the order of a frame."""
+        trains, rates = spikes if isinstance(spikes, Fired) else (spikes, None)
+        if isinstance(trains, torch.Tensor) and trains.ndim == 5:
+            trains = trains.movedim(1, 3).flatten(1, 3)
+        given = trains.inputs if isinstance(trains, SpikeTrains) else trains.shape[1]
+        if given != self.windows.inputs:
+            raise InputError(f"The layer takes {self.windows.inputs} inputs, not {given}.")
+        if not self.fast:
+            return self._by_slayer(self._raster(trains, rates).permute(1, 2, 0))
+        weights = self.weights()
+        if isinstance(trains, SpikeTrains) and self._reads_events(trains):
+            drive = fast.EventSynapses.apply(weights, trains)
+        else:
+            drive = fast.synapses(self._raster(trains, None), weights, self.windows)
+        if rates is not None:  # once for all steps, since the rates do not change
+            drive = drive + fast.product(
+                _unchanged(rates, drive)[None], weights.detach(), self.windows
+            )
+        keeps = tuple(map(keep, self.settings.decays))
+        output: torch.Tensor = _dynamics(drive).apply(
+            drive.contiguous(), self.table(), keeps, self.settings.surrogate
+        )
+        return output.permute(1, 2, 0)
+
+    def _reads_events(self, trains: SpikeTrains) -> bool:
+        dense = isinstance(self, Dense)
+        return dense and self.bias.is_cpu and not prefers_raster(trains, len(self.bias))
+
+    def _raster(
+        self, spikes: SpikeTrains | torch.Tensor, rates: torch.Tensor | None
+    ) -> torch.Tensor:
+        """(steps, nodes, inputs) on the block's device. Spikes travel to a GPU as bytes."""
+        if isinstance(spikes, torch.Tensor):
+            return spikes.permute(2, 0, 1).to(self.bias).contiguous()
+        raster = torch.from_numpy(spikes.raster(np.float32 if self.bias.is_cpu else np.int8))
+        raster = raster.to(self.bias.device).float()
+        return raster if rates is None else raster + _unchanged(rates, raster)
+
+    def _by_slayer(self, spikes: torch.Tensor) -> torch.Tensor:
+        image = spikes.unflatten(1, self.windows[:3]).movedim(3, 1)
+        drive = self.synapse(image).movedim(1, 3).flatten(1, 3) * SCALE
         neurons = (
             reference.reset_to_zero if self.settings.reset == "zero" else reference.subtractive
         )
         decays = self.neuron.current_decay, self.neuron.voltage_decay
-        return neurons(drive, self.table(), decays, surrogate)
+        table = self.table().repeat(1, self.windows.places)
+        return neurons(drive, table, decays, self.settings.surrogate)
 
     @torch.no_grad()
     def export(self) -> Layer:
@@ -134,6 +190,7 @@ class Dense(slayer.CubaDense):
             current_decay=current_decay,
             voltage_decay=voltage_decay,
             sparse=settings.sparse or self.mask is not None,
+            windows=None if isinstance(self, Dense) else self.windows,
             **vectors,
         )
 
@@ -141,3 +198,42 @@ class Dense(slayer.CubaDense):
         raise NotImplementedError(
             "SLAYER's exporter would drop the learned thresholds; use neurograph.export."
         )
+
+
+class Dense(Block, slayer.CubaDense):
+    """Dense synapses into LIF neurons, each with its own learned threshold.
+
+    Takes `SpikeTrains`, a (nodes, inputs, steps) tensor or the output of a `Conv`, and gives
+    (nodes, neurons, steps) spikes. `mask`, (neurons, inputs), holds absent synapses at zero.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        neurons: int,
+        settings: Neurons | None = None,
+        mask: torch.Tensor | None = None,
+    ) -> None:
+        super().__init__(Windows(1, 1, inputs), neurons, settings or Neurons(), mask=mask)
+
+
+class Conv(Block, slayer.CubaConv):
+    """A convolution into neurons that share one threshold and reset to zero.
+
+    Takes `SpikeTrains` or SLAYER's (nodes, channels, height, width, steps), and gives the latter.
+    """
+
+    def __init__(self, windows: Windows, filters: int, settings: Neurons | None = None) -> None:
+        settings = settings or Neurons(thresholds="layer")
+        if settings.reset != "zero" or settings.thresholds == "neuron" or settings.sparse:
+            raise InputError("A convolution resets to zero, is not sparse and has one threshold.")
+        self.mask = None
+        shape = {
+            "kernel_size": windows.kernel,
+            "stride": windows.stride,
+            "padding": windows.padding,
+        }
+        super().__init__(windows, filters, settings, **shape)
+
+    def forward(self, spikes: Spikes) -> torch.Tensor:
+        return super().forward(spikes).unflatten(1, (*self.windows.grid, -1)).movedim(3, 1)

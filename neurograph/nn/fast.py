@@ -6,9 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn import functional
+from torch.nn.grad import conv2d_input
 
 from neurograph.network.emulator import integrate
 from neurograph.spikes import SpikeTrains, neurons
+from neurograph.spikes.windows import Windows
+
+_FEW_SPIKES = 0.2  # the share of slots below which adding rows beats a matrix product
+_SAMPLE = 8192
 
 
 class EventSynapses(torch.autograd.Function):
@@ -24,6 +30,70 @@ class EventSynapses(torch.autograd.Function):
         return torch.from_numpy(ctx.trains.weight_gradient(gradient.numpy())), None
 
 
+def images(frames: torch.Tensor, height: int, width: int) -> torch.Tensor:
+    """Frames as torch's (frames, channels, height, width), with the channels last in memory."""
+    channels = frames.shape[-1] // (height * width)
+    return frames.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+
+
+def product(spikes: torch.Tensor, weights: torch.Tensor, windows: Windows) -> torch.Tensor:
+    """What `RelaySynapses` gives, by torch's own products on any device."""
+    if windows.places == 1 and windows.size == windows.inputs and not windows.padding:
+        return spikes @ weights.T
+    drive = functional.conv2d(
+        images(spikes, windows.height, windows.width),
+        images(weights, windows.kernel, windows.kernel),
+        stride=windows.stride,
+        padding=windows.padding,
+    )
+    # cuDNN may convolve by a transform, which is not exact; the sums are whole numbers.
+    drive.data.round_()
+    return drive.permute(0, 2, 3, 1).reshape(*spikes.shape[:2], -1)
+
+
+class RelaySynapses(torch.autograd.Function):
+    """Synaptic input from a raster of few spikes. Only the spikes' own gradient is dense."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, spikes: torch.Tensor, weights: torch.Tensor, windows: Windows
+    ) -> torch.Tensor:
+        ctx.save_for_backward(spikes, weights)
+        ctx.windows = windows
+        return torch.from_numpy(windows.drive(spikes.detach().numpy(), weights.detach().numpy()))
+
+    @staticmethod
+    def backward(
+        ctx: Any, gradient: torch.Tensor
+    ) -> tuple[torch.Tensor | None, torch.Tensor, None]:
+        (spikes, weights), windows = ctx.saved_tensors, ctx.windows
+        to_weights = windows.weight_gradient(spikes.detach().numpy(), gradient.numpy())
+        to_spikes = None
+        if ctx.needs_input_grad[0] and windows == Windows(1, 1, windows.inputs):
+            to_spikes = gradient @ weights
+        elif ctx.needs_input_grad[0]:
+            to_images = conv2d_input(
+                images(spikes, windows.height, windows.width).shape,
+                images(weights, windows.kernel, windows.kernel),
+                images(gradient, *windows.grid),
+                windows.stride,
+                windows.padding,
+            )
+            to_spikes = to_images.permute(0, 2, 3, 1).reshape(spikes.shape)
+        return to_spikes, torch.from_numpy(to_weights), None
+
+
+def synapses(spikes: torch.Tensor, weights: torch.Tensor, windows: Windows) -> torch.Tensor:
+    """Chooses the kernel from the share of slots that spike; the sums are the same."""
+    if spikes.is_cpu:
+        flat = spikes.detach().numpy().reshape(-1)
+        sample = flat[:: len(flat) // _SAMPLE | 1]
+        if np.count_nonzero(sample) < _FEW_SPIKES * len(sample):
+            drive: torch.Tensor = RelaySynapses.apply(spikes, weights, windows)
+            return drive
+    return product(spikes, weights, windows)
+
+
 class Dynamics(torch.autograd.Function):
     """Spikes from synaptic input, which it overwrites, and a table of neuron parameters."""
 
@@ -35,24 +105,26 @@ class Dynamics(torch.autograd.Function):
         keeps: tuple[float, float],
         surrogate: tuple[float, float],
     ) -> torch.Tensor:
-        values = table.detach().numpy().astype(np.float64)
-        spikes, voltage = integrate(drive.detach().numpy(), values, *keeps)
-        ctx.saved = voltage.reshape(len(voltage), -1), values, *keeps, *surrogate
-        return torch.from_numpy(spikes.astype(np.float32))
+        values = table.detach().numpy()
+        spikes, voltage = integrate(drive.detach().numpy(), values, *keeps, np.float32)
+        ctx.saved = voltage.reshape(len(voltage), -1), values, factors(keeps, surrogate)
+        return torch.from_numpy(spikes)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None, None]:
-        voltage, table, keep_u, keep_v, width, height = ctx.saved
-        flat = np.ascontiguousarray(gradient.numpy()).reshape(voltage.shape)
-        to_drive = np.empty_like(voltage)
-        to_table = np.empty((len(table), voltage.shape[1]), dtype=np.float32)
-        neurons.backpropagate(
-            flat, voltage, table, keep_u, keep_v, width, height, to_drive, to_table
+        voltage, table, constants = ctx.saved
+        flat = gradient.contiguous().numpy().reshape(voltage.shape)
+        wide = neurons.tiled(table, np.float32)
+        to_drive, sums = np.empty_like(voltage), np.zeros((neurons.PARTS, *wide.shape), np.float32)
+        neurons.backpropagate(flat, voltage, wide, np.array(constants, np.float32), to_drive, sums)
+        columns = torch.arange(wide.shape[1]) % table.shape[1]
+        to_table = torch.zeros(table.shape).index_add_(
+            1, columns, torch.from_numpy(sums.sum(axis=0))
         )
-        to_table = to_table.reshape(len(table), -1, table.shape[1]).sum(axis=1)
-        return (
-            torch.from_numpy(to_drive).view(gradient.shape),
-            torch.from_numpy(to_table),
-            None,
-            None,
-        )
+        return torch.from_numpy(to_drive).view(gradient.shape), to_table, None, None
+
+
+def factors(keeps: tuple[float, float], surrogate: tuple[float, float]) -> tuple[float, ...]:
+    """Both keeps, then the sharpness and the peak of a surrogate of some width and height."""
+    width, height = surrogate
+    return *keeps, 1 / width, height / (2 * width)

@@ -12,39 +12,28 @@ from neurograph.hardware.energy import Baseline, HostWork, chip_energy, gpu_ener
 from neurograph.hardware.fit import check_fit
 from neurograph.hardware.profiles import Chip, Gpu, Profile, citations
 from neurograph.network import Network
-from neurograph.network.circuit import lower
+from neurograph.network.circuit import Projection, lower
 from neurograph.network.events import EventCounts
 
 HEADLINE_CHIP, HOST = "loihi1", "titan_rtx"
 FAIR_MARGIN = 0.01  # a baseline that is less accurate by more than this does not do the same job
 
 
-def plain_product(network: Network, rates: sparse.csr_matrix) -> np.ndarray:
-    """Class scores from the network's weights as matrix products, with no time steps."""
-    total = np.zeros((rates.shape[0], network.classes))
-    for layers in network.branches:
-        values = rates
-        for layer in layers:
-            bias = 0 if layer.bias is None else layer.bias
-            scores = (values @ layer.weights.T.astype(np.float32) + bias) / layer.threshold
-            values = np.maximum(scores, 0)
-        total += scores
-    return total
-
-
 def own_baselines(
-    network: Network, rates: sparse.csr_matrix, labels: np.ndarray, host: HostWork
+    network: Network, filled: np.ndarray, accuracy: float, host: HostWork
 ) -> dict[str, Baseline]:
-    """A GPU gains from the same sparse inputs and weights as a chip does."""
-    accuracy = float(np.mean(plain_product(network, rates).argmax(axis=1) == labels))
-    filled = np.bincount(rates.indices, minlength=network.inputs) / rates.shape[0]
-    dense = float(sum(layer.weights.size for layer in network.layers.values()))
-    skipping = 0.0
+    """A GPU gains from the same sparse inputs and weights as a chip does.
+
+    `filled` is the share of the samples in which each input is not 0.
+    """
+    dense = skipping = 0.0
     for layers in network.branches:
         for depth, layer in enumerate(layers):
-            stored = (layer.weights != 0) if layer.sparse else np.ones(layer.weights.shape, bool)
-            skipping += float(stored.sum() if depth else stored.sum(axis=0) @ filled)
-    before = host.propagation + host.encoding
+            stored = sparse.csr_matrix(layer.weights) if layer.sparse else layer.weights
+            fan_out = Projection("", "", stored, windows=layer.windows).fan_out
+            dense += layer.weights.size * layer.view.places
+            skipping += float(fan_out.sum() if depth else fan_out @ filled)
+    before = host.total
     return {
         "own_dense": Baseline("Our weights, dense product", accuracy, dense, dense + before),
         "own_sparse": Baseline(
@@ -64,7 +53,7 @@ def price(
     """The report's `energy`, `fit`, `baselines` and `host_operations`."""
     circuit, reference = lower(network), profiles[HOST]
     host_price = reference.joules_per_mac if isinstance(reference, Gpu) else 0.0
-    host_joules = (host.propagation + host.encoding) * host_price
+    host_joules = host.total * host_price
     energy, fits = {}, {}
     for name, profile in profiles.items():
         if isinstance(profile, Chip):
@@ -82,7 +71,7 @@ def price(
         "energy": energy,
         "fit": fits,
         "baselines": {name: asdict(each) for name, each in baselines.items()},
-        "host_operations": asdict(host),
+        "host_operations": host.stages,
     }
 
 

@@ -92,9 +92,10 @@ def thresholds(report: Mapping[str, Any]) -> Figure:
     epochs = np.arange(1, len(history["loss"]) + 1)
     levels.plot(epochs, history["thresholds"], lw=1)
     levels.set(ylabel="Output thresholds (Lava units)")
-    score.plot(epochs, 100 * np.array(history["validation"]), lw=1)
+    factor, label = (-1, "RMSE") if "rmse" in report else (100, "accuracy (%)")
+    score.plot(epochs, factor * np.array(history["validation"]), lw=1)
     score.axvline(history["kept_epoch"] + 1, color="#444444", lw=0.7, ls="--")
-    score.set(xlabel="Epoch (the dashed one is kept)", ylabel="Validation accuracy (%)")
+    score.set(xlabel="Epoch (the dashed one is kept)", ylabel=f"Validation {label}")
     return figure
 
 

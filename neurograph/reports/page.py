@@ -11,10 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from neurograph.reports import figures, wording
+from neurograph.reports.encoding import encoding
 from neurograph.reports.tables import rows_to_csv
 from neurograph.runs import Run
+from neurograph.tasks import Task
 
 _CONFUSION_CLASSES = 50  # a larger matrix is left to the JSON
+_BASELINES = {"sgc": "SGC", "own_dense": "our weights, dense", "own_sparse": "our weights, sparse"}
 
 
 def _picture(figure: Figure) -> str:
@@ -29,7 +32,8 @@ def _bars(report: dict[str, Any]) -> list[dict[str, Any]]:
             low, high = device["joules_per_node_range"]
             bars.append({"title": device["title"], "kind": "chip", "low": low, "high": high})
             continue
-        for name, title in ("sgc", "SGC"), ("own_sparse", "our weights, sparse"):
+        for name in device.get("baseline", "sgc"), "own_sparse":
+            title = _BASELINES[name]
             joules = device["baselines"][name]["joules_per_node"]
             bars.append(
                 {
@@ -50,6 +54,8 @@ def render(runs: Sequence[Run]) -> bytes:
             "bars": _bars(run.report),
             "activity": _picture(figures.activity(run)),
             "thresholds": _picture(figures.thresholds(run.report)),
+            "encoding": run.classifier.recipe.task != "nodes" and _picture(encoding(run)),
+            "task": wording.task_of(run.report["data"]),
             "first_class": run.classifier.class_names[run.test.labels[0]],
         }
         for number, run in enumerate(runs, 1)
@@ -70,8 +76,12 @@ def render(runs: Sequence[Run]) -> bytes:
             round(100 * (math.log10(joules) - low) / (high - low), 1) if joules else 0
         ),
     )
+    tasks = {view["task"] for view in views}
+    task = tasks.pop() if len(tasks) == 1 else Task("a sample", "", None)
     template = environment.get_template("page.html")
-    return template.render(runs=views, wording=wording, most_classes=_CONFUSION_CLASSES).encode()
+    return template.render(
+        runs=views, wording=wording, most_classes=_CONFUSION_CLASSES, task=task
+    ).encode()
 
 
 def _flat(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,25 +11,25 @@ import numpy as np
 
 from neurograph import __version__
 from neurograph.classifier import Classifier
-from neurograph.data import Graph, Split
-from neurograph.features.preprocessing import Rates
+from neurograph.data import Data, Graph, Ratings, Split
+from neurograph.features import Preprocessing
+from neurograph.features.rates import Rates
 from neurograph.hardware.energy import Baseline, HostWork
 from neurograph.hardware.profiles import Profile
-from neurograph.network.emulator import emulate
-from neurograph.network.events import activity_events
-from neurograph.network.readout import accuracy
+from neurograph.network.emulator import first_drive
+from neurograph.network.readout import rmse
 from neurograph.reports.comparison import own_baselines, price, verdict
+from neurograph.reports.outcome import outcome
 from neurograph.reports.scores import scores
 
 _PEAK_NODES = 256  # test nodes searched for the largest synaptic input
 
 
-def data_summary(graph: Graph, split: Split, inductive: bool) -> dict[str, Any]:
+def data_summary(graph: Data, split: Split, inductive: bool) -> dict[str, Any]:
     return {
         "name": graph.name,
-        "nodes": graph.nodes,
-        "edges": graph.edges,
-        "features": graph.features.shape[1],
+        "task": graph.task,
+        **graph.sizes,
         "class_names": list(graph.class_names),
         "split": {part: len(nodes) for part, nodes in vars(split).items()},
         "inductive": inductive,
@@ -59,47 +59,54 @@ def _graph_baselines(graph: Graph, trained: dict[str, Any]) -> dict[str, Baselin
 
 def summarise(
     classifier: Classifier,
-    graph: Graph,
+    graph: Data,
     split: Split,
     rates: Rates,
     profiles: dict[str, Profile],
     trained_baselines: dict[str, Any],
 ) -> dict[str, Any]:
-    network, trains = classifier.network, classifier.encode(rates.values)
-    test, labels = trains[split.test], graph.labels[split.test]
-    activity = emulate(network, test)
-    events = activity_events(network, test, activity)
-    test_rates = rates.values[split.test]
-    settings = classifier.preprocessing.settings
-    # A budget looks at every input; the other scalings only at those that are not zero.
-    scanned = network.inputs if settings.scaling == "budget" else test_rates.nnz / len(test)
-    host = HostWork(rates.propagation_macs, scanned + events.input_spikes)
-    baselines = _graph_baselines(graph, trained_baselines) | own_baselines(
-        network, test_rates, labels, host
-    )
-    peak = max(np.abs(test[:_PEAK_NODES].drive(each[0].weights)).max() for each in network.branches)
-    tested = scores(activity.output, labels)
-    held = split.validation
+    network, inputs, labels = classifier.network, classifier.preprocessing, graph.labels[split.test]
+    test, held = (outcome(classifier, rates, rows) for rows in (split.test, split.validation))
+    # Of node features, only a budget looks at the inputs that are zero.
+    features = inputs.settings if isinstance(inputs, Preprocessing) else None
+    scanned = test.filled.sum() if features and features.scaling != "budget" else network.inputs
+    layer = rates.layer_macs + rates.shared_macs / len(labels)
+    host = HostWork(rates.propagation_macs, float(scanned + test.events.input_spikes), layer)
+    baselines = _graph_baselines(graph, trained_baselines) if isinstance(graph, Graph) else {}
+    plain = float(np.mean(test.plain_classes == labels))
+    baselines |= own_baselines(network, test.filled, plain, host)
+    some = split.test[:_PEAK_NODES]
+    trains = classifier.encode(rates.of(some), some)
+    peak = max(np.abs(first_drive(trains, each[0])).max() for each in network.branches)
+    tested = scores(test.classes, labels, graph.classes)
     report = {
         "steps": network.steps,
         "confusion": tested.pop("confusion"),
         "accuracy": {
             **tested,
-            "validation": accuracy(emulate(network, trains[held]).output, graph.labels[held]),
+            "validation": float(np.mean(held.classes == graph.labels[split.validation])),
         },
         "network": {
             "inputs": network.inputs,
             "layers": {name: layer.neurons for name, layer in network.layers.items()},
             "weight_bits": classifier.recipe.neurons.weight_bits,
-            "features": settings.model_dump(mode="json"),
+            **({"features": features.model_dump(mode="json")} if features else {}),
+            "host_layer": rates.layer,
             "clipped_rates": rates.clipped,
         },
-        "events": asdict(events),
-        **price(network, events, host, baselines, profiles, int(peak)),
+        "events": asdict(test.events),
+        **price(network, test.events, host, baselines, profiles, int(peak)),
         "versions": {
             "neurograph": __version__,
             "python": platform.python_version(),
             **{name: version(name) for name in ("lava-nc", "lava-dl", "torch", "numba", "numpy")},
         },
     }
+    if isinstance(graph, Ratings):
+        true = graph.values[split.test]
+        report["rmse"] = {
+            "test": rmse(test.ratings, true),
+            "validation": rmse(held.ratings, graph.values[split.validation]),
+            "training_mean": rmse(graph.values[split.train].mean(), true),
+        }
     return {"verdict": verdict(report), **report}

@@ -9,7 +9,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from neurograph.reports.wording import finding, lava_check, percent, quantity, span
+from neurograph.reports.wording import (
+    finding,
+    host_layer,
+    lava_check,
+    percent,
+    quantity,
+    span,
+    task_of,
+)
 
 
 def _console() -> Console:
@@ -31,14 +39,23 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def show(report: dict[str, Any]) -> None:
     accuracy, events = report["accuracy"], report["events"]
+    one = task_of(report["data"]).one
+    if rmse := report.get("rmse"):
+        say(
+            f"RMSE of the integer network: {rmse['test']:.3f} test, {rmse['validation']:.3f} "
+            f"validation (the mean rating gives {rmse['training_mean']:.3f})."
+        )
     say(
-        f"Accuracy of the integer network: {percent(accuracy['test'])} test, "
-        f"{percent(accuracy['validation'])} validation (macro-F1 {percent(accuracy['macro_f1'])}, "
+        f"Accuracy of the integer network: {accuracy['test']:.2%} test, "
+        f"{accuracy['validation']:.2%} validation (macro-F1 {percent(accuracy['macro_f1'])}, "
         f"majority class {percent(accuracy['majority_rate'])})."
     )
-    say(lava_check(report.get("lava")))
+    say(lava_check(report.get("lava"), report["data"]))
+    if report["network"].get("host_layer"):
+        say(host_layer(report))
     say(
-        f"A node takes {report['steps']} steps, {events['input_spikes']:,.0f} input spikes, "
+        f"{one.capitalize()} takes {report['steps']} steps, "
+        f"{events['input_spikes']:,.0f} input spikes, "
         f"{events['synaptic_ops']:,.0f} synaptic operations and "
         f"{events['neuron_updates']:,.0f} neuron updates."
     )
@@ -46,9 +63,10 @@ def show(report: dict[str, Any]) -> None:
     for name, device in sorted(report["energy"].items(), key=lambda item: item[1]["kind"]):
         whole = quantity(device["pipeline_joules_per_node"])
         if device["kind"] == "gpu":
+            model = "SGC" if device["baseline"] == "sgc" else "our weights"
             rows.append(
                 (
-                    f"{device['title']} running SGC",
+                    f"{device['title']} running {model}",
                     quantity(device["joules_per_node"]),
                     "",
                     whole,
@@ -59,24 +77,30 @@ def show(report: dict[str, Any]) -> None:
         fit = {True: "yes", False: "no", None: ""}[report["fit"].get(name, {}).get("fits")]
         static = quantity(device["static_joules_whole_chip"])
         rows.append((device["title"], span(device["joules_per_node_range"]), static, whole, fit))
-    table(("Modelled energy a node", "Classifier", "Static", "Pipeline", "Fits"), rows)
+    table((f"Modelled energy {one}", "Classifier", "Static", "Pipeline", "Fits"), rows)
     say(finding(report, "classifier"))
     say(finding(report, "pipeline"))
 
 
 def show_simulation(result: dict[str, Any]) -> None:
     where = {"lava": "Lava", "emulator": "the emulator", "loihi2": "Loihi 2"}[result["backend"]]
-    say(lava_check(result[result["backend"]], where))
+    say(lava_check(result[result["backend"]], result["data"], where))
     say(f"Accuracy on them: {percent(result['accuracy']['test'])}.")
 
 
 def show_predictions(result: dict[str, Any]) -> None:
     counts = ", ".join(f"{count:,} {status}" for status, count in result["status"].items())
-    say(f"Wrote {result['nodes']:,} nodes to {result['file']} ({counts}).")
+    say(f"Wrote {result['nodes']:,} {result['task']} to {result['file']} ({counts}).")
 
 
 def _plus_minus(spread: dict[str, float] | None) -> str:
     return f"{100 * spread['mean']:.1f} ± {100 * spread['deviation']:.1f}" if spread else "failed"
+
+
+def _score(group: dict[str, Any], part: str) -> str:
+    if rmse := group.get(f"rmse.{part}"):
+        return f"RMSE {rmse['mean']:.3f} ± {rmse['deviation']:.3f}"
+    return _plus_minus(group.get(f"accuracy.{part}"))
 
 
 def _closing(result: dict[str, Any]) -> None:
@@ -91,7 +115,7 @@ def show_sweep(result: dict[str, Any]) -> None:
             group["data"],
             " ".join([group["recipe"], *(f"{k}={v}" for k, v in group["changes"].items())]),
             group["trials"],
-            *(_plus_minus(group.get(f"accuracy.{part}")) for part in ("validation", "test")),
+            *(_score(group, part) for part in ("validation", "test")),
             quantity(group.get("energy.loihi1.joules_per_node", {}).get("mean")),
         )
         for group in result["groups"]

@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from neurograph.tasks import TASKS, Task
+
 _PREFIXES = ("f", "p", "n", "µ", "m", "")
+_SIZES = ("images", "graphs", "ratings", "users", "items", "nodes", "edges", "features")
 
 
 def quantity(value: float | None, unit: str = "J") -> str:
@@ -24,22 +27,40 @@ def span(values: list[float]) -> str:
     return " to ".join(dict.fromkeys(map(quantity, values)))
 
 
-def lava_check(check: dict[str, Any] | None, where: str = "Lava") -> str:
+def task_of(data: dict[str, Any]) -> Task:
+    return TASKS[data.get("task", "nodes")]
+
+
+def host_layer(report: dict[str, Any]) -> str:
+    name = report["network"].get("host_layer")
+    if name is None:
+        return "Every trained layer spikes; none runs on the host."
+    return (
+        f"The first layer ({name}) runs on the host in floating point, and its neurons make the "
+        f"input spikes. It is charged to the pipeline as {report['host_operations']['layer']:,.0f} "
+        f"multiply-accumulates {task_of(report['data']).one}."
+    )
+
+
+def lava_check(check: dict[str, Any] | None, data: dict[str, Any], where: str = "Lava") -> str:
     if check is None:
         return "Not run on Lava yet; the simulate command does that."
-    ran = f"{check['nodes']:,} test nodes ran on {where}"
+    noun, tested = task_of(data).noun, data["split"]["test"]
+    among = f" of {tested:,}" * (check["nodes"] < tested)
+    ran = f"{check['nodes']:,}{among} test {noun}s ran on {where}"
     first = check["first_difference"]
     if first is None:
         return f"{ran}: 0 of {check['spikes']:,} output spikes differ from the model's."
     return (
         f"MISMATCH. {ran} and {check['mismatched_spikes']:,} output spikes differ from the trained "
-        f"model's. The first is node {first['node']}, class {first['class']}, "
+        f"model's. The first is {noun} {first['node']}, class {first['class']}, "
         f"step {first['step']}: expected {first['expected']}, found {first['found']}."
     )
 
 
 def finding(report: dict[str, Any], boundary: str) -> str:
     result = report["verdict"][boundary]
+    one = task_of(report["data"]).one
     ours, theirs = result["chip_joules_per_node"], result["gpu_joules_per_node"]
     chip, gpu = (report["energy"][name]["title"] for name in (result["chip"], result["gpu"]))
     scope = "the classifier alone" if boundary == "classifier" else "the whole pipeline"
@@ -54,17 +75,17 @@ def finding(report: dict[str, Any], boundary: str) -> str:
             f"({report['baselines'][cheapest['baseline']]['title'].replace('Our', 'our')})."
         )
     return (
-        f"For {scope}, {winner} wins{ratio}: {quantity(ours)} a node with {chip} against "
+        f"For {scope}, {winner} wins{ratio}: {quantity(ours)} {one} with {chip} against "
         f"{quantity(theirs)} on the {gpu} at its rated peak ({rival}; "
         f"{percent(result['accuracy'])} accurate).{also} All are modelled."
     )
 
 
 def describe(data: dict[str, Any]) -> str:
-    split = data["split"]
+    split, noun = data["split"], task_of(data).noun
+    sizes = "".join(f"{data[size]:,} {size}, " for size in _SIZES if size in data)
     return (
-        f"{data['name']}: {data['nodes']:,} nodes, {data['edges']:,} edges, {data['features']:,} "
-        f"features, {len(data['class_names'])} classes; {split['train']:,} training, "
-        f"{split['validation']:,} validation and {split['test']:,} test nodes"
+        f"{data['name']}: {sizes}{len(data['class_names'])} classes; {split['train']:,} training, "
+        f"{split['validation']:,} validation and {split['test']:,} test {noun}s"
         f"{', held out inductively' * data['inductive']}."
     )

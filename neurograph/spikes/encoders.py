@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+ENCODERS = ("bernoulli", "rate", "if")
 _DRAWS = 128  # random numbers made at a time, in a loop that vectorises
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
@@ -24,7 +25,7 @@ class Rows(NamedTuple):
     rows: np.ndarray
     nodes: np.ndarray  # the node of each of `rows`, which keys its random stream
     widest: int  # the most rates in one of `rows`
-    bernoulli: bool
+    encoder: int  # an index into ENCODERS
     steps: int
     seed: int
 
@@ -94,6 +95,18 @@ def _evenly(inputs: np.ndarray, rates: np.ndarray, steps: int, events: np.ndarra
     return count
 
 
+@njit(cache=True, error_model="numpy")
+def _integrating(inputs: np.ndarray, rates: np.ndarray, steps: int, events: np.ndarray) -> int:
+    """Eq. 13 of Zhu et al. 2022 with a constant input: V gains the rate, fires at 1, resets."""
+    count = 0
+    for k in range(len(rates)):
+        gap = int(min(np.ceil(np.float32(1) / rates[k]), steps + 1))
+        for step in range(gap - 1, steps, gap):
+            events[count, 0], events[count, 1] = inputs[k], step
+            count += 1
+    return count
+
+
 @njit(cache=True)
 def scratch(source: Rows) -> np.ndarray:
     """Room for any one node's events. Memory that no spike reaches is never touched."""
@@ -106,7 +119,9 @@ def fire(source: Rows, place: int, events: np.ndarray) -> int:
     row = source.rows[place]
     start, stop = source.starts[row], source.starts[row + 1]
     inputs, rates = source.inputs[start:stop], source.rates[start:stop]
-    if not source.bernoulli:
+    if source.encoder == 1:
         return _evenly(inputs, rates, source.steps, events)
+    if source.encoder == 2:
+        return _integrating(inputs, rates, source.steps, events)
     key = _mix(_mix(np.uint64(source.seed) + _GOLDEN) + np.uint64(source.nodes[place]) * _GOLDEN)
     return _bernoulli(inputs, rates, source.steps, key, events)

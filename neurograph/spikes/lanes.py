@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 8
-_WIDE = 32
+_WIDE, _WIDEST = 32, 64
 _LINE = 64  # bytes; a vector that straddles two cache lines costs double
 
 
@@ -24,6 +24,11 @@ def aligned_zeros(rows: int, width: int) -> np.ndarray:
     spare = np.zeros(rows * width + _LINE // 4, dtype=np.float32)
     skip = (_LINE - np.intp(spare.ctypes.data) % _LINE) % _LINE // 4
     return spare[skip : skip + rows * width].reshape(rows, width)
+
+
+@njit(inline="always")
+def share(total: int, part: int, parts: int) -> range:
+    return range(total * part // parts, total * (part + 1) // parts)
 
 
 def padded(array: np.ndarray) -> np.ndarray:
@@ -121,7 +126,7 @@ def _gatherer(lanes: int) -> Any:
 
 
 _add_narrow, _add_wide = _adder(LANES), _adder(_WIDE)
-_gather_narrow, _gather_wide = _gatherer(LANES), _gatherer(_WIDE)
+_gather_narrow, _gather_wide, _gather_widest = map(_gatherer, (LANES, _WIDE, _WIDEST))
 
 
 @njit(inline="always")
@@ -140,13 +145,21 @@ def add_row(
 
 @njit(inline="always")
 def sum_rows(
-    target: np.ndarray, to: int | np.intp, source: np.ndarray, rows: np.ndarray, factors: np.ndarray
+    target: np.ndarray,
+    to: int | np.intp,
+    source: np.ndarray,
+    rows: np.ndarray,
+    factors: np.ndarray,
+    count: int,
 ) -> None:
-    """target[to] = factors @ source[rows]."""
+    """target[to] = factors[:count] @ source[rows[:count]]."""
     width, done = source.shape[1], 0
-    while done + _WIDE <= width:
-        _gather_wide(target, to * width + done, source, done, width, rows, factors, len(rows))
+    while done + _WIDEST <= width:
+        _gather_widest(target, to * width + done, source, done, width, rows, factors, count)
+        done += _WIDEST
+    if done + _WIDE <= width:
+        _gather_wide(target, to * width + done, source, done, width, rows, factors, count)
         done += _WIDE
     while done < width:
-        _gather_narrow(target, to * width + done, source, done, width, rows, factors, len(rows))
+        _gather_narrow(target, to * width + done, source, done, width, rows, factors, count)
         done += LANES

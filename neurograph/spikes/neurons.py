@@ -1,124 +1,189 @@
 """Lava's fixed-point LIF neuron through time, forward and backward.
 
-State is held in float64, where these integers and their products with a decay are exact and
-vectorise on every processor. Arrays are (steps, nodes x neurons).
+`step` and `step_back` are the neuron on the CPU and on a GPU alike: `nn/gpu.py` compiles these
+same functions with Triton. State is held in float64, where these integers and their products with
+a decay are exact and vectorise on every processor. Arrays are (steps, nodes x neurons).
 """
 
 from __future__ import annotations
 
-import math
+from typing import Any
 
 import numpy as np
 from numba import njit, prange
+from numpy import trunc
 
-_STATE = 2.0**23
-_SHIFT = 64.0  # Lava shifts input, bias and threshold left by 6
-_BLOCK = 128  # neurons stepped together
+from neurograph.spikes.lanes import share
+
+STATE = 2.0**23
+SHIFT = 64.0  # Lava shifts input, bias and threshold left by 6
+ZERO, ONE = np.float32(0), np.float32(1)
+BLOCK = 128  # neurons stepped together
+PARTS = 16  # shares of the work; a fixed number makes sums round alike with any number of threads
 
 # The rows of the parameter table, in weight units, one column a neuron.
 THRESHOLD, BIAS, SUBTRACT, NEGATIVE_THRESHOLD, NEGATIVE_SUBTRACT = range(5)
-# A block of neurons keeps its state in further rows, which start at these offsets.
-_ROWS = 10
-_U, _V, _INPUT, _LEVEL, _SIGN = range(5 * _BLOCK, _ROWS * _BLOCK, _BLOCK)
+# A block keeps all in one array. Rows at constant offsets cannot alias, so the loops vectorise.
+_HIGH, _BIAS, _LOWERED, _LOW, _RAISED, _U, _V, _INPUT, _LEVEL, _SIGN = range(0, 10 * BLOCK, BLOCK)
+_SUMS = 10 * BLOCK  # five more rows, for the gradient of the table
+
+Single = np.float32
 
 
 @njit(inline="always")
-def step(
-    u: float, v: float, drive: float, bias: float, keep_u: float, keep_v: float
-) -> tuple[float, float]:
-    """u = wrap(trunc(keep_u u) + 64 drive);  v = clip(trunc(keep_v v) + u + 64 bias)."""
-    u = np.trunc(u * keep_u) + drive * _SHIFT
-    u = u - 2 * _STATE if u > _STATE else (u + 2 * _STATE if u <= -_STATE else u)
-    v = np.trunc(v * keep_v) + u + bias * _SHIFT
-    return u, min(max(v, 1 - _STATE), _STATE - 1)
+def where(condition: bool, chosen: Any, other: Any) -> Any:
+    return chosen if condition else other
+
+
+@njit(inline="always")
+def exp(x: Single) -> Single:
+    """e^x for x <= 0, to a relative 4e-6. It vectorises, and stops short of denormal numbers."""
+    y = max(x, Single(-30)) * Single(1.4426950408889634)
+    whole = np.floor(y + Single(0.5))
+    z = (y - whole) * Single(0.6931471805599453)
+    series = Single(1 / 6) + z * (Single(1 / 24) + z * Single(1 / 120))
+    power = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+    return Single(power * (ONE + z * (ONE + z * (Single(0.5) + z * series))))
+
+
+@njit(inline="always")
+def step(u, v, drive, high, bias, lowered, low, raised, keep_u, keep_v):  # type: ignore[no-untyped-def]
+    """u = wrap(trunc(keep_u u) + 64 drive);  v = clip(trunc(keep_v v) + u + 64 bias).
+
+    Returns u, v after its reset, what to add to the next drive, the spike, and v before its reset
+    in weight units. Triton reads annotations as its own types, so this has none.
+    """
+    u = trunc(u * keep_u) + drive * SHIFT
+    u = where(u > STATE, u - 2 * STATE, where(u <= -STATE, u + 2 * STATE, u))
+    v = min(max(trunc(v * keep_v) + u + bias * SHIFT, 1 - STATE), STATE - 1)
+    above, below = where(v > high * SHIFT, 1.0, 0.0), where(-v > low * SHIFT, 1.0, 0.0)
+    return u, v * (1 - above), below * raised - above * lowered, above - below, v / SHIFT
+
+
+@njit(inline="always")
+def step_back(outer, v, threshold, later, sharpness):  # type: ignore[no-untyped-def]
+    """What the gradient `outer` of a spike gives to v, to its threshold and to its subtraction.
+
+    SLAYER's surrogate is exp(-sharpness |v / threshold - 1|). `later` is what v got one step later:
+    a threshold's gradient includes its own subtraction, as in eq. 13 of Zhao et al. 2024.
+    """
+    inverse = ONE / threshold
+    direct = outer * exp(-abs(v * inverse - ONE) * sharpness) * inverse
+    return direct, -direct * v * inverse, where(v > threshold, -later, ZERO)
+
+
+def tiled(table: np.ndarray, dtype: type) -> np.ndarray:
+    """The table with `BLOCK` more columns, so that every block's parameters are one slice."""
+    columns = np.arange(table.shape[1] + BLOCK)
+    return np.ascontiguousarray(table.take(columns, axis=1, mode="wrap"), dtype)
+
+
+@njit(inline="always")
+def _begin(state: np.ndarray, table: np.ndarray, first: int) -> int:
+    """Clear the state, load the block's parameters and return their first column."""
+    start = first % (table.shape[1] - BLOCK)
+    for i in range(_U, len(state)):
+        state[np.uintp(i)] = 0
+    for row in range(5):
+        for i in range(BLOCK):
+            state[np.uintp(row * BLOCK + i)] = table[row, np.uintp(start + i)]
+    return start
 
 
 @njit(cache=True, error_model="numpy")
-def _step_block(state: np.ndarray, drive: np.ndarray, keep_u: float, keep_v: float) -> None:
-    for i in range(len(drive)):
-        state[_INPUT + i] += drive[i]
-    for i in range(_BLOCK):
-        bias = state[BIAS * _BLOCK + i]
-        u, v = step(state[_U + i], state[_V + i], state[_INPUT + i], bias, keep_u, keep_v)
-        above = np.float64(v > state[THRESHOLD * _BLOCK + i] * _SHIFT)
-        below = np.float64(-v > state[NEGATIVE_THRESHOLD * _BLOCK + i] * _SHIFT)
-        state[_U + i], state[_V + i] = u, v * (1 - above)
-        state[_LEVEL + i], state[_SIGN + i] = v / _SHIFT, above - below
-        raised, lowered = state[NEGATIVE_SUBTRACT * _BLOCK + i], state[SUBTRACT * _BLOCK + i]
-        state[_INPUT + i] = below * raised - above * lowered
+def _forward(state: np.ndarray, keep_u: float, keep_v: float) -> None:
+    for i in range(BLOCK):
+        state[_U + i], state[_V + i], state[_INPUT + i], state[_SIGN + i], state[_LEVEL + i] = step(
+            state[_U + i],
+            state[_V + i],
+            state[_INPUT + i],
+            state[_HIGH + i],
+            state[_BIAS + i],
+            state[_LOWERED + i],
+            state[_LOW + i],
+            state[_RAISED + i],
+            keep_u,
+            keep_v,
+        )
 
 
 @njit(cache=True, parallel=True, error_model="numpy")
 def integrate(
-    drive: np.ndarray,
-    table: np.ndarray,
-    keep_u: float,
-    keep_v: float,
-    spikes: np.ndarray,
-    voltage: np.ndarray,
+    drive: np.ndarray, table: np.ndarray, keep_u: float, keep_v: float, spikes: np.ndarray
 ) -> None:
-    """Fill `spikes` (1, 0 or -1) and `voltage` (before the reset, in weight units).
-
-    A spike sets v to zero and takes `SUBTRACT` from the next step's input. `voltage` may be
-    `drive` itself.
-    """
+    """Fill `spikes` (1, 0 or -1), and replace `drive` with the voltage. `table` is `tiled`."""
     steps, size = drive.shape
-    for block in prange((size + _BLOCK - 1) // _BLOCK):
-        first, last = block * _BLOCK, min((block + 1) * _BLOCK, size)
-        # Rows at constant offsets in one array cannot alias, which lets the step vectorise.
-        state = np.zeros(_ROWS * _BLOCK)
-        for i in range(last - first):
-            for row in range(len(table)):
-                state[row * _BLOCK + i] = table[row, (first + i) % table.shape[1]]
-        for t in range(steps):
-            _step_block(state, drive[t, first:last], keep_u, keep_v)
-            fired, level = spikes[t, first:last], voltage[t, first:last]
-            for i in range(len(level)):
-                level[i] = state[_LEVEL + i]
-            for i in range(len(fired)):
-                fired[i] = np.int32(state[_SIGN + i])
+    for part in prange(PARTS):
+        state = np.zeros(_SUMS)
+        for block in share(-(-size // BLOCK), part, PARTS):
+            first, last = block * BLOCK, min((block + 1) * BLOCK, size)
+            _begin(state, table, first)
+            for t in range(steps):
+                for i in range(last - first):
+                    state[np.uintp(_INPUT + i)] += drive[t, np.uintp(first + i)]
+                _forward(state, keep_u, keep_v)
+                for i in range(last - first):
+                    drive[t, np.uintp(first + i)] = state[np.uintp(_LEVEL + i)]
+                for i in range(last - first):
+                    spikes[t, np.uintp(first + i)] = np.int32(state[np.uintp(_SIGN + i)])
 
 
-@njit(cache=True, parallel=True, fastmath={"contract", "arcp"}, error_model="numpy")
+@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+def _backward(
+    state: np.ndarray, keep_u: Single, keep_v: Single, sharpness: Single, signed: bool
+) -> None:
+    """Rows hold gradients here: `_SIGN` the spikes', and `_INPUT` the voltage's one step later."""
+    for i in range(BLOCK if signed else 0):
+        state[_BIAS + i], to_low, to_raised = step_back(
+            -state[_SIGN + i], -state[_LEVEL + i], state[_LOW + i], -state[_INPUT + i], sharpness
+        )
+        state[_SUMS + _LOW + i] += to_low
+        state[_SUMS + _RAISED + i] += to_raised
+    for i in range(BLOCK):
+        direct, to_high, to_lowered = step_back(
+            state[_SIGN + i], state[_LEVEL + i], state[_HIGH + i], state[_INPUT + i], sharpness
+        )
+        state[_INPUT + i] = direct - state[_BIAS + i]
+        state[_V + i] = state[_INPUT + i] + keep_v * state[_V + i]
+        state[_U + i] = state[_V + i] + keep_u * state[_U + i]
+        state[_SUMS + _HIGH + i] += to_high
+        state[_SUMS + _BIAS + i] += state[_V + i]
+        state[_SUMS + _LOWERED + i] += to_lowered
+
+
+@njit(cache=True, parallel=True, error_model="numpy")
 def backpropagate(
     gradient: np.ndarray,
     voltage: np.ndarray,
     table: np.ndarray,
-    keep_u: float,
-    keep_v: float,
-    width: float,
-    height: float,
-    drive_gradient: np.ndarray,
-    table_gradient: np.ndarray,
+    factors: np.ndarray,
+    to_drive: np.ndarray,
+    to_table: np.ndarray,
 ) -> None:
-    """SLAYER's backward pass: the surrogate height exp(-|v/threshold - 1| / width) / (2 width),
-    carried back through both decays, with resets held constant.
+    """SLAYER's backward pass, through both decays and with resets held constant.
 
-    `table_gradient` is (5, nodes x neurons). A threshold's gradient includes its own subtraction
-    one step later, as in eq. 13 of Zhao et al. 2024.
+    `factors` are both keeps and the surrogate's sharpness and peak. `to_table` has a `tiled`
+    table of zeros for each of the `PARTS`.
     """
     steps, size = gradient.shape
-    for block in prange((size + _BLOCK // 4 - 1) // (_BLOCK // 4)):
-        first = block * (_BLOCK // 4)
-        for i in range(first, min(first + _BLOCK // 4, size)):
-            neuron = i % table.shape[1]
-            high, low = table[THRESHOLD, neuron], table[NEGATIVE_THRESHOLD, neuron]
-            to_u = to_v = later = 0.0
-            sums = np.zeros(5)
+    keep_u, keep_v, sharpness, peak = factors
+    signed = table[NEGATIVE_THRESHOLD, 0] < np.inf
+    for part in prange(PARTS):
+        state = np.zeros(_SUMS + 5 * BLOCK, np.float32)
+        for block in share(-(-size // BLOCK), part, PARTS):
+            first, last = block * BLOCK, min((block + 1) * BLOCK, size)
+            start = _begin(state, table, first)
+            for i in range(BLOCK):
+                state[_BIAS + i] = 0  # the row is reused for what negative spikes give
             for t in range(steps - 1, -1, -1):
-                v, outer = voltage[t, i], gradient[t, i] * height / (2 * width)
-                direct = outer * math.exp(-abs(v / high - 1) / width) / high
-                sums[THRESHOLD] -= direct * v / high
-                sums[SUBTRACT] -= later * (v > high)
-                if low < np.inf:
-                    negative = outer * math.exp(-abs(v / low + 1) / width) / low
-                    sums[NEGATIVE_THRESHOLD] -= negative * v / low
-                    sums[NEGATIVE_SUBTRACT] += later * (-v > low)
-                    direct += negative
-                later = direct
-                to_v = direct + keep_v * to_v
-                to_u = to_v + keep_u * to_u
-                sums[BIAS] += to_v
-                drive_gradient[t, i] = to_u
+                for i in range(last - first):
+                    state[np.uintp(_SIGN + i)] = gradient[t, np.uintp(first + i)] * peak
+                for i in range(last - first):
+                    state[np.uintp(_LEVEL + i)] = voltage[t, np.uintp(first + i)]
+                _backward(state, keep_u, keep_v, sharpness, signed)
+                for i in range(last - first):
+                    to_drive[t, np.uintp(first + i)] = state[np.uintp(_U + i)]
             for row in range(5):
-                table_gradient[row, i] = sums[row]
+                for i in range(BLOCK):
+                    total = state[np.uintp(_SUMS + row * BLOCK + i)]
+                    to_table[part, row, np.uintp(start + i)] += total

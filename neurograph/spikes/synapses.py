@@ -6,14 +6,9 @@ import numpy as np
 from numba import njit, prange
 
 from neurograph.spikes.encoders import Rows, fire, scratch
-from neurograph.spikes.lanes import LANES, add_row, aligned_zeros, sum_rows
+from neurograph.spikes.lanes import LANES, add_row, aligned_zeros, share
 
 _ONE = np.float32(1)
-
-
-@njit(inline="always")
-def _share(total: int, part: int, parts: int) -> range:
-    return range(total * part // parts, total * (part + 1) // parts)
 
 
 @njit(inline="always")
@@ -37,7 +32,7 @@ def accumulate(source: Rows, weights: np.ndarray, drive: np.ndarray, parts: int)
     for part in prange(parts):
         events = scratch(source)
         sums = aligned_zeros(steps, weights.shape[1])
-        for node in _share(nodes, part, parts):
+        for node in share(nodes, part, parts):
             _add_rows(sums, events[:, 1], weights, events[:, 0], fire(source, node, events))
             for step in range(steps):
                 into, row = drive[step, node], sums[step]
@@ -52,24 +47,25 @@ def scatter(source: Rows, gradient: np.ndarray, sums: np.ndarray) -> None:
     parts = len(sums)
     for part in prange(parts):
         events = scratch(source)
-        for node in _share(len(gradient), part, parts):
+        for node in share(len(gradient), part, parts):
             count = fire(source, node, events)
             _add_rows(sums[part], events[:, 0], gradient[node], events[:, 1], count)
 
 
 @njit(cache=True, parallel=True)
-def relay(spikes: np.ndarray, weights: np.ndarray, drive: np.ndarray, parts: int) -> None:
-    """drive = spikes @ weights, for a hidden layer's spikes."""
+def paint(source: Rows, raster: np.ndarray, parts: int) -> None:
+    """Fill the (steps, nodes, inputs) `raster` with 1 at each spike and 0 elsewhere."""
+    steps, nodes, inputs = raster.shape
     for part in prange(parts):
-        rows, signs = np.empty(spikes.shape[1], np.int32), np.empty(spikes.shape[1], np.float32)
-        for place in _share(len(spikes), part, parts):
-            fired = 0
-            for neuron, sign in enumerate(
-                spikes[place]
-            ):  # no branch, since spikes are unpredictable
-                rows[np.uintp(fired)], signs[np.uintp(fired)] = neuron, sign
-                fired += sign != 0
-            sum_rows(drive, place, weights, rows[:fired], signs[:fired])
+        events, marks = scratch(source), np.zeros((steps, inputs), np.int8)
+        for node in share(nodes, part, parts):
+            for e in range(fire(source, node, events)):
+                marks[np.uintp(events[e, 1]), np.uintp(events[e, 0])] = 1
+            for step in range(steps):
+                into, row = raster[step, node], marks[step]
+                for i in range(inputs):
+                    into[i] = row[i]
+            marks[:] = 0
 
 
 @njit(cache=True)

@@ -11,12 +11,14 @@ import numba
 import numpy as np
 from scipy import sparse
 
+from neurograph.csr import as_csr
 from neurograph.errors import InputError
 from neurograph.spikes import synapses
-from neurograph.spikes.encoders import Rows
+from neurograph.spikes.encoders import ENCODERS, Rows
 from neurograph.spikes.lanes import aligned_zeros, padded
 
-Encoder = Literal["bernoulli", "rate"]
+Encoder = Literal["bernoulli", "rate", "if"]
+_SAMPLED = 8
 
 
 class Events(NamedTuple):
@@ -56,6 +58,18 @@ class SpikeTrains:
         """How many inputs of each node may spike."""
         return self.rates.indptr[self.rows + 1] - self.rates.indptr[self.rows]
 
+    @property
+    def density(self) -> float:
+        """About what share of the input-by-step slots holds a spike."""
+        sample = self.rows[:: max(len(self) // _SAMPLED, 1)]
+        starts, rates = self.rates.indptr, self.rates.data
+        total = sum(float(rates[starts[row] : starts[row + 1]].sum()) for row in sample)
+        return total / max(len(sample) * self.inputs, 1)
+
+    def compact(self) -> SpikeTrains:
+        """The same spikes without the rates of other nodes, to send to another process."""
+        return replace(self, rates=self.rates[self.rows], rows=np.arange(len(self)))
+
     def batches(self, size: int) -> Iterator[SpikeTrains]:
         return (self[start : start + size] for start in range(0, len(self), size))
 
@@ -68,7 +82,7 @@ class SpikeTrains:
             np.ascontiguousarray(self.rows),
             np.ascontiguousarray(self.nodes),
             int(self.rates_per_node.max(initial=0)),
-            self.encoder == "bernoulli",
+            ENCODERS.index(self.encoder),
             self.steps,
             self.seed,
         )
@@ -102,11 +116,15 @@ class SpikeTrains:
         synapses.record(self._source, events)
         return Events(np.repeat(np.arange(len(self), dtype=np.int32), by_node), *events.T)
 
+    def raster(self, dtype: type = np.int8) -> np.ndarray:
+        """(steps, nodes, inputs), for a layer that does not read events."""
+        spikes: np.ndarray = np.empty((self.steps, len(self), self.inputs), dtype=dtype)
+        synapses.paint(self._source, spikes, numba.get_num_threads())
+        return spikes
+
     def dense(self) -> np.ndarray:
         """(nodes, inputs, steps) int8, for test vectors and for SLAYER's own passes."""
-        spikes = np.zeros((len(self), self.inputs, self.steps), dtype=np.int8)
-        spikes[self.events()] = 1
-        return spikes
+        return np.ascontiguousarray(self.raster().transpose(1, 2, 0))
 
 
 def encode(
@@ -120,9 +138,11 @@ def encode(
     """Spike trains for (nodes, inputs) rates in [0, 1].
 
     `bernoulli` fires with the rate as its chance at each step. `rate` spreads
-    round(rate x steps) spikes evenly. `nodes` numbers the rows, from 0 by default.
+    round(rate x steps) spikes evenly. `if` is an integrate-and-fire neuron that gains the rate at
+    each step. `nodes` numbers the rows, from 0 by default.
     """
-    matrix = sparse.csr_matrix(rates, dtype=np.float32)
+    plain = type(rates) is np.ndarray and rates.ndim == 2
+    matrix = as_csr(rates) if plain else sparse.csr_matrix(rates, dtype=np.float32)
     if not (matrix.data.min(initial=0) >= 0 and matrix.data.max(initial=0) <= 1):
         raise InputError("Spike rates must lie between 0 and 1.")
     if not matrix.has_canonical_format:
@@ -131,8 +151,8 @@ def encode(
         raise InputError(
             f"Steps must be positive and the seed not negative, not {steps} and {seed}."
         )
-    if encoder not in ("bernoulli", "rate"):
-        raise InputError(f"Unknown encoder '{encoder}'; choose bernoulli or rate.")
+    if encoder not in ENCODERS:
+        raise InputError(f"Unknown encoder '{encoder}'; choose from {', '.join(ENCODERS)}.")
     rows = np.arange(matrix.shape[0])
     nodes = rows if nodes is None else np.asarray(nodes, dtype=np.int64)
     if len(nodes) != len(rows):

@@ -25,8 +25,9 @@ def build(circuit: Circuit, spikes_in: Any, *, graded: bool = False) -> dict[str
     for each in circuit.projections:
         synapses = processes[f"{each.source} to {each.target}"] = _synapses(each, graded)
         source = spikes_in if each.source == INPUT else processes[each.source].s_out
-        source.connect(synapses.s_in)
-        synapses.a_out.connect(processes[each.target].a_in)
+        (source.reshape(synapses.s_in.shape) if each.windows else source).connect(synapses.s_in)
+        drive = synapses.a_out.flatten() if each.windows else synapses.a_out
+        drive.connect(processes[each.target].a_in)
     return processes
 
 
@@ -47,6 +48,14 @@ def _neurons(population: Population, period: int) -> Any:
 
 
 def _synapses(projection: Projection, graded: bool) -> Any:
+    if windows := projection.windows:
+        filters = projection.weights.reshape(-1, windows.kernel, windows.kernel, windows.channels)
+        return lava.Conv(
+            weight=filters[:, ::-1, ::-1].astype(np.int32),  # Lava convolves; torch correlates
+            input_shape=tuple(windows[:3]),
+            stride=windows.stride,
+            padding=windows.padding,
+        )
     return (lava.Sparse if sparse.issparse(projection.weights) else lava.Dense)(
         weights=projection.weights.astype(np.int32),
         weight_exp=projection.exponent,

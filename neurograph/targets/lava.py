@@ -20,16 +20,16 @@ from neurograph.targets.supervisor import LavaWorker
 # Nodes go through in waves of bounded size, each a Lava run, so memory does not grow with them.
 _WAVE_SYNAPSES = 12_000_000
 _WAVE_SPIKES = 8_000_000
-_WAVE_BUFFER = 40_000_000  # values in the chip layout's RingBuffers
+_WAVE_BUFFER = 40_000_000  # values in the buffers of a layout with one copy
 _READ_COST = 100  # Lava reads a sink back one value at a time
 
 
 def run_on_lava(
-    network: Network, trains: SpikeTrains, layout: Layout = "abreast", *, on_loihi: bool = False
+    network: Network, trains: SpikeTrains, layout: str = "abreast", *, on_loihi: bool = False
 ) -> Activity:
     """Run every node, and record every layer."""
-    circuit = lower(network)
-    if layout == "chip":
+    circuit, layout = lower(network), layouts.choose(network, layout)
+    if layout != "abreast":
         _require_flushable(network, trains)
     output = np.zeros((len(trains), network.classes, network.steps), dtype=np.int8)
     fired = {
@@ -37,7 +37,7 @@ def run_on_lava(
         for name, each in circuit.populations.items()
         if each.layer
     }
-    arrange = layouts.abreast if layout == "abreast" else layouts.chip
+    arrange = layouts.ARRANGE[layout]
     with LavaWorker() as worker, progress.bar("Running on Lava", len(trains)) as advance:
         for wave in _waves(circuit, trains, layout):
             nodes = wave.stop - wave.start
@@ -72,8 +72,9 @@ def _require_flushable(network: Network, trains: SpikeTrains) -> None:
 
 def _waves(circuit: Circuit, trains: SpikeTrains, layout: Layout) -> Iterator[slice]:
     neurons = sum(population.size for population in circuit.populations.values())
-    if layout == "chip":
-        per_node = circuit.period * (circuit.inputs + _READ_COST * neurons) / _WAVE_BUFFER
+    if layout != "abreast":
+        cost = _READ_COST if layout == "chip" else 1
+        per_node = circuit.period * (circuit.inputs + cost * neurons) / _WAVE_BUFFER
         load = np.full(len(trains), per_node)
     else:
         spikes, _ = trains.counts()

@@ -1,16 +1,18 @@
-"""Two ways to put nodes through a circuit: side by side, or one after another as on a chip."""
+"""Ways to put nodes through a circuit: side by side, or one after another as on a chip."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from scipy import sparse
 
+from neurograph.errors import InputError
+from neurograph.network import Network
 from neurograph.network.circuit import INPUT, Circuit, Projection, split_by_threshold
 
-Layout = Literal["abreast", "chip"]
+Layout = Literal["abreast", "serial", "chip"]
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,30 @@ def abreast(
     )
 
 
+def serial(
+    circuit: Circuit, nodes: int, node: np.ndarray, source: np.ndarray, step: np.ndarray
+) -> Job:
+    """Nodes back to back through one copy."""
+    steps = nodes * circuit.period + circuit.latency
+    return Job(circuit, source, node * circuit.period + step, steps, "serial")
+
+
 def chip(
     circuit: Circuit, nodes: int, node: np.ndarray, source: np.ndarray, step: np.ndarray
 ) -> Job:
-    """Nodes back to back through one copy, which has one threshold a population."""
-    steps = nodes * circuit.period + circuit.latency
-    return Job(split_by_threshold(circuit), source, node * circuit.period + step, steps, "chip")
+    """The same with one threshold a population, between stock buffers."""
+    return replace(serial(split_by_threshold(circuit), nodes, node, source, step), layout="chip")
+
+
+ARRANGE = {"abreast": abreast, "serial": serial, "chip": chip}
+
+
+def choose(network: Network, layout: str) -> Layout:
+    """Copies of a convolution would no longer share their weights, so it cannot run abreast."""
+    if layout not in ARRANGE:
+        raise InputError(f"Unknown layout '{layout}'; choose from {', '.join(ARRANGE)}.")
+    shared = any(layer.windows for layer in network.layers.values())
+    return "serial" if layout == "abreast" and shared else cast(Layout, layout)
 
 
 def by_node(job: Job, name: str, record: np.ndarray, nodes: int) -> np.ndarray:

@@ -54,7 +54,7 @@ class Worker:
     def run(self, job: Job) -> dict[str, np.ndarray]:
         from neurograph.door import runtime as lava
 
-        source, read = (_wire_abreast if job.layout == "abreast" else _wire_chip)(job)
+        source, read = (_wire_chip if job.layout == "chip" else _wire_events)(job)
         config = lava.Loihi2HwCfg() if job.on_loihi else lava.Loihi2SimCfg(select_tag="fixed_pt")
         source.create_runtime(config, compile_config={"pypy_channel_size": _CHANNEL_SLOTS})
         self.watched = list(source.runtime._messaging_infrastructure.actors)
@@ -74,16 +74,16 @@ def _layers(job: Job) -> list[str]:
     return [name for name, population in job.circuit.populations.items() if population.layer]
 
 
-def _wire_abreast(job: Job) -> tuple[Any, dict[str, Any]]:
+def _wire_events(job: Job) -> tuple[Any, dict[str, Any]]:
     import numpy as np
 
     from neurograph.targets.graph import build
     from neurograph.targets.processes import EventSource, SharedSink
 
-    order = np.argsort(job.times.astype(np.uint16), kind="stable")
+    order = np.argsort(job.times.astype(np.min_scalar_type(job.steps)), kind="stable")
     starts = np.append(0, np.cumsum(np.bincount(job.times, minlength=job.steps)))
     source = EventSource(size=job.circuit.inputs, lines=job.lines[order], starts=starts)
-    processes, read = build(job.circuit, source.s_out, graded=True), {}
+    processes, read = build(job.circuit, source.s_out, graded=job.layout == "abreast"), {}
     for name in _layers(job):
         port = processes[name].s_out
         shape = (job.steps, *port.shape)

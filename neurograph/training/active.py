@@ -16,8 +16,8 @@ from neurograph.errors import InputError
 from neurograph.features import Preprocessing
 from neurograph.limits import reserve
 from neurograph.network.readout import decide
-from neurograph.training.fit import new_model
 from neurograph.training.loop import Examples, Trainer
+from neurograph.training.nodes import new_model
 from neurograph.training.recipe import Recipe
 
 FRESH_UPDATES, UPDATES = 120, 15  # optimiser steps for a new learner, and after a further label

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -15,15 +16,19 @@ from neurograph import progress
 from neurograph.network.readout import accuracy
 from neurograph.nn import SpikingClassifier
 from neurograph.nn.block import SCALE
+from neurograph.nn.model import Picks
 from neurograph.spikes import SpikeTrains
 from neurograph.training.checkpoint import Arrays, Checkpoint
 from neurograph.training.operators import load_weights, weights_of
 from neurograph.training.recipe import Training
 
+Judge = Callable[[np.ndarray], float]  # scores a model's output; more is better
+
 
 class Examples(NamedTuple):
-    trains: SpikeTrains
+    trains: SpikeTrains | Picks
     targets: np.ndarray  # (nodes, classes) probabilities
+    judge: Judge | None = None  # in place of accuracy
 
 
 @dataclass
@@ -51,15 +56,20 @@ class Trainer:
     def __init__(self, model: SpikingClassifier, settings: Training, seed: int = 0) -> None:
         self.model, self.settings, self.seed = model, settings, seed
         unit = model.blocks[0].settings.weight_unit * SCALE
-        learned = {name: each for name, each in model.named_parameters() if each.requires_grad}
+        learned = {
+            name: each for name, each in model.branches.named_parameters() if each.requires_grad
+        }
         gains = [each for name, each in learned.items() if name.endswith("threshold_gain")]
         weights = [each for name, each in learned.items() if not name.endswith("threshold_gain")]
-        self.rates = settings.learning_rate / unit, settings.threshold_learning_rate
+        self.rates = [settings.learning_rate / unit, settings.threshold_learning_rate]
         decay = settings.weight_decay * unit**2
         groups: list[dict[str, Any]] = [
             {"params": weights, "weight_decay": decay, "eps": 1e-8 * unit},
             {"params": gains},
         ]
+        if model.front is not None and (own := list(model.front.parameters())):
+            groups.append({"params": own, "weight_decay": model.front.weight_decay})
+            self.rates.append(settings.learning_rate * model.front.pace)
         self.optimiser = torch.optim.Adam(groups)
 
     def epochs(self, examples: Examples) -> int:
@@ -76,6 +86,7 @@ class Trainer:
             group["lr"] = rate * share
         random = np.random.default_rng([self.seed, number])
         trains = replace(examples.trains, seed=int(random.integers(2**63)))
+        self.model.train()
         order, total = random.permutation(len(trains)), 0.0
         for start in range(0, len(order), settings.batch_size):
             batch = order[start : start + settings.batch_size]
@@ -96,10 +107,13 @@ class Trainer:
         checkpoint: Checkpoint | None = None,
         stage: str = "network",
     ) -> History:
-        """Keeps the epoch that did best on `validation`; with none, or annealed, the last."""
+        """Keeps the epoch that did best on `validation`. With none, or if annealed and judged by
+        accuracy, which is too noisy to choose among the last epochs, it keeps the last.
+        """
         checkpoint = checkpoint or Checkpoint()
         history, best = self._restore(checkpoint.get(stage))
         epochs = self.epochs(examples)
+        keeps_last = self.settings.anneal and not (validation and validation.judge)
         with progress.bar("Training the spiking network", epochs) as advance:
             advance(len(history.loss))
             for number in range(len(history.loss), epochs):
@@ -107,9 +121,8 @@ class Trainer:
                 history.loss.append(self.epoch(examples, number))
                 history.seconds.append(time.perf_counter() - started)
                 history.validation.append(self._score(validation) if validation else 0.0)
-                output = self.model.blocks[len(self.model.blocks[0].settings.hidden)]
-                history.thresholds.append(output.table()[0].tolist())
-                if self.settings.anneal or history.validation[-1] == max(history.validation):
+                history.thresholds.append(self.model.output.table()[0].tolist())
+                if keeps_last or history.validation[-1] == max(history.validation):
                     history.kept_epoch, best = number, weights_of(self.model)
                 if checkpoint.due:
                     checkpoint.put(stage, self._state(history, best))
@@ -119,7 +132,9 @@ class Trainer:
         return history
 
     def _score(self, validation: Examples) -> float:
-        output = self.model.spikes(validation.trains).numpy()
+        output = self.model.eval().spikes(validation.trains).numpy()
+        if validation.judge:
+            return validation.judge(output)
         return accuracy(output, validation.targets.argmax(axis=1))
 
     def _state(self, history: History, best: Arrays) -> Arrays:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from neurograph.features.propagation import product
 
 _SHIFTS = 65537
 _TABLE = 4096
+_DENSE_VALUES = 2**25
+
+Mask = tuple[np.ndarray, ...] | None
 
 
 def weights_of(model: torch.nn.Module) -> dict[str, np.ndarray]:
@@ -38,28 +42,43 @@ class Operator:
     """`operator(dense, dropout)` is `matrix @ dense`, with dropout on the stored values."""
 
     def __init__(self, matrix: sparse.csr_matrix) -> None:
-        self.matrix, self.transposed = matrix, matrix.T.tocsr()
+        self.matrix = matrix
+
+    @cached_property
+    def transposed(self) -> sparse.csr_matrix:
+        return self.matrix.T.tocsr()
+
+    @cached_property
+    def full(self) -> sparse.csr_matrix | None:
+        """A mostly filled matrix with its zeros stored too, so that its values are a dense one."""
+        rows, width = self.matrix.shape
+        if not rows * width / 2 < self.matrix.nnz <= _DENSE_VALUES:
+            return None
+        layout = np.tile(np.arange(width, dtype=np.int32), rows), np.arange(rows + 1) * width
+        return sparse.csr_matrix((self.matrix.toarray().ravel(), *layout), (rows, width))
 
     def __call__(self, dense: torch.Tensor, dropout: float = 0.0) -> torch.Tensor:
-        result: torch.Tensor = _Product.apply(dense, self, dropout)
+        mask = _mask(self.matrix.shape, dropout) if dropout else None
+        if self.full is not None:
+            return torch.from_numpy(_values(self.full, mask)).view(self.full.shape) @ dense
+        result: torch.Tensor = _Product.apply(dense, self, mask)
         return result
 
 
-class _Product(torch.autograd.Function):
+def _mask(shape: tuple[int, int], dropout: float) -> Mask:
     """An entry is dropped by a table look-up on random keys of its row and column, which finds the
     same entries in the transposed matrix.
     """
+    keys = (torch.randint(_TABLE, (size,), dtype=torch.int16) for size in shape)
+    table = (torch.rand(_TABLE) >= dropout) / (1 - dropout)
+    return tuple(each.numpy() for each in (*keys, table))
 
+
+class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, dense: torch.Tensor, operator: Operator, dropout: float) -> torch.Tensor:
-        ctx.operator, ctx.mask = operator, None
-        if dropout:
-            keys = (
-                torch.randint(_TABLE, (size,), dtype=torch.int16) for size in operator.matrix.shape
-            )
-            table = (torch.rand(_TABLE) >= dropout) / (1 - dropout)
-            ctx.mask = tuple(each.numpy() for each in (*keys, table))
-        return _times(operator.matrix, dense.detach(), ctx.mask)
+    def forward(ctx: Any, dense: torch.Tensor, operator: Operator, mask: Mask) -> torch.Tensor:
+        ctx.operator, ctx.mask = operator, mask
+        return _times(operator.matrix, dense.detach(), mask)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
@@ -67,11 +86,12 @@ class _Product(torch.autograd.Function):
         return _times(ctx.operator.transposed, gradient, mask), None, None
 
 
-def _times(
-    matrix: sparse.csr_matrix, dense: torch.Tensor, mask: tuple[np.ndarray, ...] | None
-) -> torch.Tensor:
-    values = None if mask is None else _masked(matrix.indptr, matrix.indices, matrix.data, *mask)
-    return torch.from_numpy(product(matrix, dense.numpy(), values))
+def _values(matrix: sparse.csr_matrix, mask: Mask) -> np.ndarray:
+    return _masked(matrix.indptr, matrix.indices, matrix.data, *mask) if mask else matrix.data
+
+
+def _times(matrix: sparse.csr_matrix, dense: torch.Tensor, mask: Mask) -> torch.Tensor:
+    return torch.from_numpy(product(matrix, dense.numpy(), _values(matrix, mask)))
 
 
 @njit(cache=True, parallel=True)

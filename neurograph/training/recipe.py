@@ -11,10 +11,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from neurograph.errors import InputError
 from neurograph.features.settings import Features, View
+from neurograph.limits import LARGEST_SIDE
 from neurograph.network.neurons import Neurons
 from neurograph.settings import Settings, locate, read_toml, validate
+from neurograph.tasks import TASKS
 
 MAX_STEPS = 16384
+_ENCODED = [task for task in TASKS if task != "nodes"]
 
 
 class Training(Settings):
@@ -60,7 +63,7 @@ class Search(Settings):
 class Recipe(Settings):
     name: str = "custom"
     steps: int = Field(default=32, ge=1, le=MAX_STEPS)
-    encoder: Literal["bernoulli", "rate"] = "rate"
+    encoder: Literal["bernoulli", "rate", "if"] = "rate"
     features: Features = Features()
     neurons: Neurons = Neurons()
     training: Training = Training()
@@ -72,6 +75,81 @@ class Recipe(Settings):
         if self.search and self.features.scaling != "budget":
             raise ValueError('search needs features.scaling = "budget"')
         return self
+
+    @property
+    def task(self) -> str:
+        return "nodes"
+
+
+class Convolution(Settings):
+    filters: int = Field(ge=1, le=4096)
+    kernel: int = Field(default=3, ge=1, le=LARGEST_SIDE)
+    stride: int = Field(default=1, ge=1, le=LARGEST_SIDE)
+
+
+class ImageEncoder(Settings):
+    side: int = Field(default=32, ge=1, le=LARGEST_SIDE)  # larger images are reduced to this
+    distortion: float = Field(default=1.0, ge=0, le=3)  # of the training images
+    convolutions: tuple[Convolution, ...] = ()
+
+
+class GraphEncoder(Settings):
+    channels: int = Field(default=32, ge=1, le=4096)
+    knots: int = Field(default=5, ge=1, le=16)  # of the kernel, along each axis
+    grid: int = Field(default=6, ge=1, le=32)  # cells that nodes are pooled in, along each axis
+    weight_decay: NonNegativeFloat = 0.0
+
+
+class RatingEncoder(Settings):
+    channels: int = Field(default=64, ge=1, le=4096)
+    dropout: float = Field(default=0.4, ge=0, lt=1)  # of the messages
+    weight_decay: NonNegativeFloat = 0.7  # divided by the number of training ratings
+
+
+class EncoderRecipe(Recipe):
+    """For samples that are not nodes. One of these tables describes the encoder."""
+
+    images: ImageEncoder | None = None
+    graphs: GraphEncoder | None = None
+    ratings: RatingEncoder | None = None
+
+    @property
+    def task(self) -> str:
+        return next(task for task in _ENCODED if getattr(self, task))
+
+    @model_validator(mode="after")
+    def _is_one_task(self) -> EncoderRecipe:
+        if sum(getattr(self, task) is not None for task in _ENCODED) != 1:
+            raise ValueError(f"a recipe has at most one of the tables {', '.join(_ENCODED)}")
+        if self.teachers or self.search or self.features != Features():
+            raise ValueError("features, teachers and search are for nodes only")
+        if self.ratings and self.training.loss != "cross-entropy":
+            raise ValueError("ratings need the cross-entropy loss")
+        if (
+            self.images
+            and self.images.convolutions
+            and (self.neurons.reset != "zero" or self.neurons.sparse)
+        ):
+            raise ValueError("convolutions need neurons that reset to zero and are not sparse")
+        return self
+
+
+def as_recipe(values: dict[str, Any], origin: object) -> Recipe:
+    kind = EncoderRecipe if any(task in values for task in _ENCODED) else Recipe
+    return validate(kind, values, f"recipe {origin}")
+
+
+def recipe_for(
+    task: str, recipe: Recipe | str | Path, dataset: str, changes: Mapping[str, Any] | None
+) -> Recipe:
+    """`load_recipe`, where `default` is the task's own."""
+    found = load_recipe(TASKS[task].recipe if recipe == "default" else recipe, dataset, changes)
+    if found.task != task:
+        raise InputError(
+            f"The recipe {found.name} is for {found.task}, and {dataset} holds {task}. Use "
+            f'{TASKS[task].recipe}, or a file with base = "{TASKS[task].recipe}".'
+        )
+    return found
 
 
 def load_recipe(
@@ -88,13 +166,13 @@ def load_recipe(
         values, origin = _read(recipe, ()), str(recipe)
         special = values.pop("datasets", {})
         for name, settings in special.items():  # a misspelling is an error whatever the data
-            validate(Recipe, _merged(values, settings), f"recipe {origin}, datasets.{name}")
+            as_recipe(_merged(values, settings), f"{origin}, datasets.{name}")
         values = _merged(values, special.get(dataset, {}))
     for field, value in (changes or {}).items():
         for key in reversed(field.split(".")):
             value = {key: value}
         values = _merged(values, value)
-    return validate(Recipe, values, f"recipe {origin}")
+    return as_recipe(values, origin)
 
 
 def _read(recipe: str | Path, descendants: tuple[Path, ...]) -> dict[str, Any]:

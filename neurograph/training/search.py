@@ -14,7 +14,9 @@ from neurograph.hardware.profiles import Chip
 from neurograph.network.emulator import emulate
 from neurograph.network.events import activity_events
 from neurograph.network.readout import accuracy
-from neurograph.training.fit import Candidate, Plan, Workshop
+from neurograph.tasks import TASKS
+from neurograph.training.nodes import NodeWorkshop
+from neurograph.training.workshop import Candidate, Plan, Workshop
 
 _CLOSE_ENOUGH = 0.99  # the share of nodes on which a network must agree with its teachers
 _WORTH_DOUBLING = 0.01  # the gain in that share which pays for twice the spikes
@@ -23,10 +25,10 @@ _FEWEST_STEPS = 2
 _MARGIN = 1.02  # test nodes fire a little differently from validation nodes
 
 
-def _agreement(workshop: Workshop, candidate: Candidate, nodes: np.ndarray) -> float:
-    trains = candidate.classifier.encode(candidate.rates.values)[nodes]
+def _agreement(workshop: NodeWorkshop, candidate: Candidate, nodes: np.ndarray) -> float:
+    trains = candidate.classifier.encode(candidate.rates.of(nodes), nodes)
     output = emulate(candidate.classifier.network, trains).output
-    return accuracy(output, workshop.targets[nodes].argmax(axis=1))
+    return accuracy(output, workshop.targets(nodes).argmax(axis=1))
 
 
 def _doublings(workshop: Workshop) -> range:
@@ -34,10 +36,15 @@ def _doublings(workshop: Workshop) -> range:
     return range(search.doublings if search and workshop.teachers else 0)
 
 
-def for_this_graph(workshop: Workshop) -> Candidate:
+def for_this_graph(workshop: NodeWorkshop) -> Candidate:
     """Double the spikes for as long as the network cannot follow its teachers."""
-    plan = workshop.plan
-    candidate = workshop.train(plan)
+    # On a large graph the probe saw only a sample's edges, so each set of views is tried.
+    tried = range(len(workshop.inputs) if workshop.data.large else 1)
+    trained = {
+        plan: workshop.train(plan) for plan in (workshop.plan._replace(inputs=n) for n in tried)
+    }
+    plan = max(trained, key=lambda plan: trained[plan].validation)
+    candidate = trained[plan]
     for _ in _doublings(workshop):
         if _agreement(workshop, candidate, workshop.taught) >= _CLOSE_ENOUGH:
             break
@@ -47,11 +54,11 @@ def for_this_graph(workshop: Workshop) -> Candidate:
     return candidate
 
 
-def for_new_nodes(workshop: Workshop) -> Candidate:
+def for_new_nodes(workshop: NodeWorkshop) -> Candidate:
     """A network can memorise the nodes that it is taught. So views, weight decay and spikes are
     chosen, in turn, by how well it follows its teachers on validation nodes that it was not taught.
     """
-    plan, held = workshop.plan, workshop.split.validation
+    plan, held = workshop.plan, workshop.held
     if not (workshop.teachers and workshop.recipe.search):
         return workshop.train(plan)
 
@@ -70,8 +77,8 @@ def for_new_nodes(workshop: Workshop) -> Candidate:
 
 
 def _joules(workshop: Workshop, candidate: Candidate, chip: Chip) -> float:
-    network = candidate.classifier.network
-    trains = candidate.classifier.encode(candidate.rates.values)[workshop.split.validation]
+    network, held = candidate.classifier.network, workshop.held
+    trains = candidate.classifier.encode(candidate.rates.of(held), held)
     return _MARGIN * dynamic_joules(
         activity_events(network, trains, emulate(network, trains)), chip
     )
@@ -87,9 +94,8 @@ def _trials(workshop: Workshop, chip: Chip, budget: float) -> Iterator[tuple[Can
         while True:
             candidate = workshop.train(workshop.plan._replace(spikes=spikes, steps=steps))
             joules = _joules(workshop, candidate, chip)
-            progress.note(
-                f"{steps} steps: {joules:.3g} J a node, validation {candidate.validation:.1%}."
-            )
+            one, score = TASKS[recipe.task].one, abs(candidate.validation)
+            progress.note(f"{steps} steps: {joules:.3g} J {one}, validation {score:.3f}.")
             yield candidate, joules
             if joules <= budget or not adjustable or spikes == 1:
                 break
@@ -108,8 +114,9 @@ def within_budget(workshop: Workshop, chip: Chip, budget: float) -> Candidate:
         if joules <= budget and (best is None or candidate.validation >= best.validation):
             best = candidate
     if best is None:
+        one = TASKS[workshop.recipe.task].one
         raise InputError(
-            f"No network of this recipe stays within {budget:.3g} J a node on {chip.title}; "
+            f"No network of this recipe stays within {budget:.3g} J {one} on {chip.title}; "
             f"the cheapest takes {cheapest:.3g} J."
         )
     return best

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import combinations
+from operator import iadd
 
 import numpy as np
 import torch
@@ -11,7 +14,7 @@ from torch.nn import functional
 
 from neurograph import progress
 from neurograph.data import Graph, Split
-from neurograph.features.columns import Columns
+from neurograph.features.columns import Columns, prepared
 from neurograph.features.propagation import normalised, pagerank
 from neurograph.training.checkpoint import Arrays, Checkpoint
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of
@@ -20,6 +23,8 @@ from neurograph.training.recipe import Teacher
 _DROPOUT = 0.5
 _REFRESH = 5  # epochs between updates of the consistency target
 _MEMORY = 0.93  # of the running mean of the weights, each epoch
+
+Product = Callable[[torch.Tensor, float], torch.Tensor]  # as an `Operator` is
 
 
 class GraphTeacher(torch.nn.Module):
@@ -45,7 +50,7 @@ class GraphTeacher(torch.nn.Module):
         own, neighbours = values.chunk(2, dim=1)
         return own + smooth(neighbours)
 
-    def forward(self, features: Operator, smooth: Operator) -> torch.Tensor:
+    def forward(self, features: Product, smooth: Operator) -> torch.Tensor:
         hidden = features(self.first, _DROPOUT * self.training)
         hidden = hidden - self.mean @ self.first
         if self.training:
@@ -57,7 +62,7 @@ class GraphTeacher(torch.nn.Module):
         return pagerank(smooth, logits, self.settings.hops, self.settings.restart)
 
     @torch.no_grad()
-    def beliefs(self, features: Operator, smooth: Operator) -> np.ndarray:
+    def beliefs(self, features: Product, smooth: Operator) -> np.ndarray:
         probabilities: np.ndarray = self.eval()(features, smooth).softmax(dim=1).numpy()
         return probabilities
 
@@ -114,43 +119,61 @@ def _train(
 
 
 class Teachers:
-    """Whichever of a recipe's teachers do best together on validation."""
+    """Whichever of a recipe's teachers do best together on validation.
+
+    They learn from `sample`, which is the graph or a part of it, and are judged on the whole.
+    """
 
     def __init__(
         self,
         graph: Graph,
-        split: Split,
+        validation: np.ndarray,
+        sample: tuple[Graph, Split],
         recipes: tuple[Teacher, ...],
         seed: int,
         checkpoint: Checkpoint,
     ) -> None:
-        self.columns = Columns.fit(graph.features)
-        inputs, answers = self._inputs(graph), {}
+        part, split = sample
+        self.columns, self.models = Columns.fit(part.features), []
+        inputs = Operator(prepared(part, self.columns)), Operator(normalised(part.adjacency))
         for number, settings in enumerate(recipes):
             model = GraphTeacher(inputs[0], graph.classes, settings, seed * len(recipes) + number)
             stage = f"teacher{number}"
             if not checkpoint.get(stage):
-                checkpoint.put(stage, _train(model, inputs, graph, split))
+                checkpoint.put(stage, _train(model, inputs, part, split))
             load_weights(model, checkpoint.get(stage))
-            answers[model] = model.beliefs(*inputs)
+            self.models.append(model)
+        del inputs
+        answers, labels = (
+            dict(zip(self.models, self._beliefs(graph), strict=True)),
+            graph.labels[validation],
+        )
 
         def score(group: tuple[GraphTeacher, ...]) -> float:
-            return _accuracy(
-                np.mean([answers[each] for each in group], axis=0), graph, split.validation
-            )
+            votes = sum(answers[each][validation] for each in group)
+            return float(np.mean(np.argmax(votes, axis=1) == labels))
 
         # `max` keeps the first of equals, so larger groups come first.
         sizes = range(len(answers), 0, -1)
-        self.models = max(
-            (group for size in sizes for group in combinations(answers, size)), key=score
+        self.models = list(
+            max((group for size in sizes for group in combinations(answers, size)), key=score)
         )
+        self.beliefs = self._mean(answers[each] for each in self.models)
 
-    def _inputs(self, graph: Graph) -> tuple[Operator, Operator]:
-        return Operator(self.columns.standardised(graph.features)), Operator(
-            normalised(graph.adjacency)
-        )
+    def _beliefs(self, graph: Graph) -> Iterator[np.ndarray]:
+        smooth = Operator(normalised(graph.adjacency))
+
+        def features(weights: torch.Tensor, _: float) -> torch.Tensor:
+            """Holds the features, which may be mapped from the disk, no longer than it must."""
+            return Operator(prepared(graph, self.columns))(weights)
+
+        return (model.beliefs(features, smooth) for model in self.models)
+
+    def _mean(self, beliefs: Iterable[np.ndarray]) -> np.ndarray:
+        return reduce(iadd, beliefs) / np.float32(len(self.models))
 
     def __call__(self, graph: Graph) -> np.ndarray:
         """(nodes, classes) probabilities, on this graph or one with more nodes."""
-        inputs = self._inputs(graph)
-        return np.asarray(np.mean([model.beliefs(*inputs) for model in self.models], axis=0))
+        return (
+            self.beliefs if graph.nodes == len(self.beliefs) else self._mean(self._beliefs(graph))
+        )

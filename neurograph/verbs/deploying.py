@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import asdict
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -23,22 +24,49 @@ from neurograph.network.readout import accuracy
 from neurograph.runs import Run, open_classifier, open_run, spare_runs
 from neurograph.spikes import SpikeTrains
 from neurograph.targets.lava import run_on_lava
+from neurograph.targets.layouts import choose
 from neurograph.targets.verify import compare
+from neurograph.verbs.workers import cores, in_order
+
+_LAVA_SHARD = 2500  # nodes
 
 
 def execute(
     network: Network, trains: SpikeTrains, backend: str, layout: str = "abreast"
 ) -> Activity:
-    if layout not in ("abreast", "chip"):
-        raise InputError(f"Unknown layout '{layout}'; choose abreast or chip.")
+    layout = choose(network, layout)
     if backend == "emulator":
         return emulate(network, trains)
     if backend == "lava":
-        return run_on_lava(network, trains, "chip" if layout == "chip" else "abreast")
+        return run_on_lava(network, trains, layout)
     if backend != "loihi2":
         raise InputError(f"Unknown back end '{backend}'; choose lava, emulator or loihi2.")
     _require_loihi2(network)
     return run_on_lava(network, trains, "chip", on_loihi=True)
+
+
+def lava_jobs(backend: str, nodes: int, jobs: int | None) -> int:
+    """Local processes pay only for many nodes on Lava; the emulator already uses every core."""
+    if jobs is not None:
+        return jobs
+    return min(cores(), max(nodes // (8 * _LAVA_SHARD), 1)) if backend == "lava" else 1
+
+
+def _execute_in_shards(
+    network: Network,
+    trains: SpikeTrains,
+    backend: str,
+    layout: str,
+    jobs: int,
+    scheduler: str | None,
+) -> Activity:
+    size = (
+        min(-(-len(trains) // max(jobs, 1)), _LAVA_SHARD) if scheduler or jobs > 1 else len(trains)
+    )
+    work = partial(execute, network, backend=backend, layout=choose(network, layout))
+    parts = list(in_order(work, (each.compact() for each in trains.batches(size)), jobs, scheduler))
+    fired = {name: np.sum([each.fired[name] for each in parts], axis=0) for name in parts[0].fired}
+    return Activity(np.concatenate([each.output for each in parts]), fired)
 
 
 def _require_loihi2(network: Network) -> None:
@@ -65,11 +93,14 @@ def simulate(
     limit: int | None = None,
     layout: str = "abreast",
     save_spikes: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> dict[str, Any]:
     """Run the first `limit` test nodes and compare every output spike with the trained model's.
 
     The comparison is under the back end's name in the result. A run on Lava or Loihi goes into
-    the run's report, unless that has a clean run of more nodes.
+    the run's report, unless that has a clean run of more nodes. Shards of the nodes go to `jobs`
+    local processes, or to the workers of a Dask `scheduler`.
     """
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
@@ -78,11 +109,12 @@ def simulate(
     if save_spikes is not None:
         spare_runs(Path(save_spikes))
         reserve(len(trains) * network.inputs * network.steps, "The input spikes", "lower --limit")
-    activity = execute(network, trains, backend, layout)
+    jobs = lava_jobs(backend, len(trains), jobs)
+    activity = _execute_in_shards(network, trains, backend, layout, jobs, scheduler)
     check = compare(test.spikes[:limit], activity.output, trains.nodes)
     check["events"] = asdict(activity_events(network, trains, activity))
     if backend == "lava":
-        check["layout"] = layout
+        check["layout"] = choose(network, layout)
     seconds = time.perf_counter() - started
     if save_spikes is not None:
         vectors = {
@@ -99,6 +131,7 @@ def simulate(
         stored.save_report()
     return {
         "backend": backend,
+        "data": stored.report["data"],
         "steps": network.steps,
         "accuracy": {"test": accuracy(activity.output, test.labels[:limit])},
         "events": check["events"],

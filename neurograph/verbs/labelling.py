@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from neurograph import files
 from neurograph.data import UNLABELLED, Graph, choose_split, load
 from neurograph.errors import InputError
 from neurograph.training.recipe import Recipe, load_recipe
-from neurograph.verbs.tasks import Result, cached_graph, data_identity, run_tasks, spread
+from neurograph.verbs.trials import Result, cached_graph, data_identity, run_tasks, spread
 
 ACQUISITIONS = ("sigma", "entropy", "random")
 _SUGGESTION_UPDATES = 300
@@ -52,13 +52,15 @@ class Curve:
     reading: str = field(default="{}", repr=False)
 
     def identity(self) -> str:
-        name, contents = data_identity(self.data, self.reading)
+        name, task, contents = data_identity(self.data, self.reading)
+        if task != "nodes":
+            raise InputError(f"Active learning chooses among nodes, and {name} holds {task}.")
         return repr((self, contents, _recipe(self.model, name)))
 
     def run(self) -> Result:
         from neurograph.training.active import learning_curve
 
-        graph = cached_graph(self.data, self.reading)
+        graph = cast(Graph, cached_graph(self.data, self.reading))
         split, recipe = choose_split(graph, self.split, self.seed), _recipe(self.model, graph.name)
         nodes, curve = learning_curve(
             graph, split, recipe, self.acquisition, self.labels, self.seed
@@ -94,6 +96,7 @@ def active(
     seeds: int = 3,
     split: str = "auto",
     jobs: int | None = None,
+    scheduler: str | None = None,
     reading: dict[str, Any] | None = None,
 ) -> Result:
     """Learning curves from 1 to `labels` labels; resumable, like `sweep`."""
@@ -108,7 +111,7 @@ def active(
         for each in combinations
     ]
     folder = Path(out)
-    results = run_tasks(tasks, folder, jobs)
+    results = run_tasks(tasks, folder, jobs, scheduler)
     failed = [{**vars(t), **r} for t, r in zip(tasks, results, strict=True) if "error" in r]
     summary = {"folder": str(folder), "curves": mean_curves(tasks, results), "failed": failed}
     picture = png(learning_curves({Path(data).name: mean_curves(tasks, results)}))
@@ -129,7 +132,7 @@ def suggest(
     from neurograph.training.active import acquire, new_learner
 
     _check([acquisition])
-    graph = load(data, **(reading or {}))
+    graph = load(data, **{**(reading or {}), "task": "nodes"})
     known, pool = (
         np.flatnonzero(each) for each in (graph.labels != UNLABELLED, graph.labels == UNLABELLED)
     )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +13,22 @@ import numpy as np
 
 from neurograph import files, progress
 from neurograph.classifier import Classifier
-from neurograph.data import Graph, load
+from neurograph.data import Graph, Ratings, load
 from neurograph.errors import InputError
+from neurograph.features.cache import caching
+from neurograph.features.pairs import NEW, Pairs
+from neurograph.network import Network
 from neurograph.network.readout import UNDECIDED, decide
-from neurograph.reports.tables import rows_to_csv
+from neurograph.reports.outcome import batches
+from neurograph.reports.tables import columns_to_csv
 from neurograph.runs import Run, open_classifier
-from neurograph.verbs.deploying import execute
+from neurograph.spikes import SpikeTrains
+from neurograph.verbs.deploying import execute, lava_jobs
+from neurograph.verbs.workers import in_order
 
-_BATCH = 65536  # nodes whose output spikes are held at once
+_HEADERS = b"id,class,status,", b"user,item,predicted_rating,status"
+_STATUS = np.array(["ok", "timing", "tie", "silent"])
+_NOVELTY = np.array(["ok", "new user", "new item", "new user and item"])
 
 
 @dataclass(frozen=True)
@@ -29,17 +39,36 @@ class Predictions:
     status: np.ndarray
     counts: np.ndarray  # (nodes, classes) spikes
     class_names: tuple[str, ...]
+    task: str = "nodes"
 
     def summary(self) -> dict[str, Any]:
-        return {"nodes": len(self.ids), "status": dict(Counter(self.status.tolist()))}
+        status = dict(Counter(self.status.tolist()))
+        return {"task": self.task, "nodes": len(self.ids), "status": status}
+
+    def _answers(self) -> dict[str, np.ndarray]:
+        return {"id": self.ids, "class": self.classes}
+
+    def columns(self) -> dict[str, np.ndarray]:
+        spikes = zip(self.class_names, self.counts.T, strict=True)
+        return {**self._answers(), "status": self.status, **{f"spikes_{n}": c for n, c in spikes}}
 
     def to_csv(self) -> bytes:
-        header = ["id", "class", "status", *(f"spikes_{name}" for name in self.class_names)]
-        columns = self.ids, self.classes, self.status, *self.counts.T
-        return rows_to_csv(header, zip(*(each.tolist() for each in columns), strict=True))
+        return b"".join(columns_to_csv(self.columns()))
 
 
-def _aligned(graph: Graph, classifier: Classifier) -> Graph:
+@dataclass(frozen=True, kw_only=True)
+class RatingPredictions(Predictions):
+    """`status` says whether training never saw the user, the item or both."""
+
+    users: np.ndarray
+    items: np.ndarray
+    ratings: np.ndarray
+
+    def _answers(self) -> dict[str, np.ndarray]:
+        return {"user": self.users, "item": self.items, "predicted_rating": self.ratings.round(4)}
+
+
+def _aligned(graph: Any, classifier: Classifier) -> Any:
     """Features go by name where both sides have names, and otherwise by position."""
     wanted, given = classifier.feature_names, graph.feature_names
     if wanted is None or given is None:
@@ -60,32 +89,64 @@ def _aligned(graph: Graph, classifier: Classifier) -> Graph:
     )
 
 
+def _answer(network: Network, backend: str, trains: SpikeTrains) -> tuple[np.ndarray, ...]:
+    """Each node's class, its place in `_STATUS`, and its counts."""
+    classes, counts, silent = decide(execute(network, trains, backend).output)
+    level = (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1
+    return (
+        classes,
+        np.select([silent, classes == UNDECIDED, level], [3, 2, 1]),
+        counts.astype(np.int32),
+    )
+
+
 def predict(
     run: Run | str | Path,
     data: Any,
     *,
     to: str | Path | None = None,
     backend: str = "emulator",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     **reading: Any,
 ) -> Predictions:
-    """Classify every node of a graph with the stored preprocessing. `reading` goes to `load`."""
+    """Answer for every node, image, graph or (user, item) pair with the stored preprocessing.
+
+    `reading` goes to `load`. Rates are made here; shards of them go to `jobs` local processes,
+    or to the workers of a Dask `scheduler`.
+    """
     classifier = open_classifier(run)
+    network, task = classifier.network, classifier.recipe.task
     if to is not None:
         _spare_other_files(Path(to))
-    graph = load(data, labelled=False, feature_names=classifier.feature_names, **reading)
-    for line in f"{graph.name}: {graph.nodes:,} nodes, {graph.edges:,} edges.", *graph.notes:
+    given = load(
+        data, labelled=False, feature_names=classifier.feature_names, **{**reading, "task": task}
+    )
+    sizes = ", ".join(f"{size:,} {name}" for name, size in given.sizes.items())
+    for line in f"{given.name}: {sizes}.", *given.notes:
         progress.note(line)
-    network = classifier.network
-    rates = classifier.preprocessing.rates(_aligned(graph, classifier), network.steps)
-    batches = classifier.encode(rates.values).batches(_BATCH)
-    decisions = [decide(execute(network, batch, backend).output) for batch in batches]
-    classes, counts, silent = map(np.concatenate, zip(*decisions, strict=True))
-    level = (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1
-    status = np.select([silent, classes == UNDECIDED, level], ["silent", "tie", "timing"], "ok")
+    with caching() if isinstance(given, Graph) and given.large else nullcontext():
+        rates = classifier.rates(_aligned(given, classifier))
+        shards = (
+            classifier.encode(rates.of(rows), rows)
+            for rows in batches(network, np.arange(rates.samples))
+        )
+        jobs = lava_jobs(backend, rates.samples, jobs)
+        answers = in_order(partial(_answer, network, backend), shards, jobs, scheduler)
+        classes, status, counts = map(np.concatenate, zip(*answers, strict=True))
     names = np.array([*classifier.class_names, ""], dtype=object)[classes]
-    result = Predictions(graph.ids, names, status, counts, classifier.class_names)
+    result = Predictions(given.ids, names, _STATUS[status], counts, classifier.class_names, task)
+    if isinstance(given, Ratings) and isinstance(classifier.preprocessing, Pairs):
+        user, item = classifier.preprocessing.places(given)
+        result = RatingPredictions(
+            **{**vars(result), "status": _NOVELTY[(user == NEW) + 2 * (item == NEW)]},
+            users=given.users[given.pairs[:, 0]],
+            items=given.items[given.pairs[:, 1]],
+            ratings=classifier.rating(counts / network.steps),
+        )
     if to is not None:
-        files.write({Path(to): result.to_csv()})
+        with files.replacing(Path(to)) as temporary, temporary.open("wb") as file:
+            file.writelines(columns_to_csv(result.columns()))
     return result
 
 
@@ -93,6 +154,6 @@ def _spare_other_files(to: Path) -> None:
     """Only an earlier file of predictions may be replaced."""
     if to.is_file():
         with to.open("rb") as file:
-            start = file.read(16)
-        if start not in (b"", b"id,class,status,"):
+            start = file.read(max(map(len, _HEADERS)))
+        if start and not start.startswith(_HEADERS):
             raise InputError(f"{to} exists and does not hold predictions; choose another --to.")

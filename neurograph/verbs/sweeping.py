@@ -14,10 +14,17 @@ from neurograph.data import Graph, choose_split
 from neurograph.errors import InputError
 from neurograph.hardware.profiles import Gpu, load_profiles
 from neurograph.reports.tables import to_csv
-from neurograph.training.recipe import load_recipe
+from neurograph.training.recipe import recipe_for
 from neurograph.verbs.deploying import simulate
-from neurograph.verbs.tasks import Result, aggregate, cached_graph, data_identity, leaves, run_tasks
 from neurograph.verbs.training import train
+from neurograph.verbs.trials import (
+    Result,
+    aggregate,
+    cached_graph,
+    data_identity,
+    leaves,
+    run_tasks,
+)
 
 BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
 _ENERGY = ("joules_per_node", "pipeline_joules_per_node", "baselines")
@@ -37,20 +44,27 @@ class Trial:
     reading: str = "{}"
 
     def identity(self) -> str:
-        name, contents = data_identity(self.data, self.reading)
+        name, task, contents = data_identity(self.data, self.reading)
         baseline = self.recipe in BASELINES
+        if baseline and task != "nodes":
+            raise InputError(f"{self.recipe} classifies nodes, and {name} holds {task}.")
         recipe = (
             self.recipe
             if baseline
-            else load_recipe(self.recipe, name, self.changes).model_dump_json(exclude={"name"})
+            else recipe_for(task, self.recipe, name, self.changes).model_dump_json(exclude={"name"})
         )
         return repr((contents, recipe, self.seed, self.split, self.inductive, self.verify))
 
     def run(self) -> Result:
         graph = cached_graph(self.data, self.reading)
-        if self.recipe in BASELINES:
+        if isinstance(graph, Graph) and self.recipe in BASELINES:
             return self._baseline(graph)
-        options = {"recipe": self.recipe, "changes": self.changes, "split": self.split}
+        options = {
+            "recipe": self.recipe,
+            "changes": self.changes,
+            "split": self.split,
+            "device": "cpu",
+        }
         stored = train(graph, seed=self.seed, inductive=self.inductive, **options)  # type: ignore[arg-type]
         if self.verify:
             simulate(stored, limit=self.verify)
@@ -59,12 +73,22 @@ class Trial:
             name: {key: device[key] for key in _ENERGY if key in device}
             for name, device in report["energy"].items()
         }
-        kept = ("steps", "accuracy", "teacher", "events", "network", "baselines", "lava", "verdict")
+        kept = (
+            "steps",
+            "accuracy",
+            "rmse",
+            "teacher",
+            "events",
+            "network",
+            "baselines",
+            "lava",
+            "verdict",
+        )
         return {**{key: report[key] for key in kept if key in report}, "energy": energy}
 
     def _baseline(self, graph: Graph) -> Result:
         from neurograph.training.baselines import train_baseline
-        from neurograph.training.fit import visible
+        from neurograph.training.workshop import visible
 
         split = choose_split(graph, self.split, self.seed)
         result: Result = train_baseline(
@@ -93,12 +117,14 @@ def sweep(
     inductive: bool = False,
     verify: int = 0,
     jobs: int | None = None,
+    scheduler: str | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Result:
     """Train every data set, recipe and combination of `grid`'s fields with seeds 0, 1, ...
 
     Calling it again with the same `out` runs only what is missing or failed. It writes
-    summary.json, summary.csv and frontier.png there.
+    summary.json, summary.csv and frontier.png there. `scheduler` is the address of a Dask scheduler
+    whose workers are to run the trials.
     """
     from neurograph.reports.figures import frontier, png
 
@@ -115,7 +141,7 @@ def sweep(
         for changes in ([{}] if recipe in BASELINES else points)
         for seed in range(seeds)
     ]
-    results = run_tasks(trials, folder, jobs)
+    results = run_tasks(trials, folder, jobs, scheduler)
     groups = [
         {
             "data": first.data,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -13,31 +14,37 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurograph import progress
-from neurograph.data import Graph, Split, choose_split, load
+from neurograph.data import Data, Graph, Split, choose_split, load
 from neurograph.data.graph import fingerprint
 from neurograph.errors import InputError
+from neurograph.features import Preprocessing
+from neurograph.features.cache import caching
 from neurograph.hardware.profiles import Chip, Profile, load_profile, load_profiles
+from neurograph.reports.outcome import batches
 from neurograph.reports.summary import data_summary, summarise
 from neurograph.reports.wording import describe
 from neurograph.runs import CHECKPOINT, Evidence, Run, claim
 from neurograph.stopwatch import Stopwatch
+from neurograph.tasks import TASKS
 from neurograph.training.checkpoint import Checkpoint
-from neurograph.training.recipe import Recipe, load_recipe
+from neurograph.training.recipe import Recipe, recipe_for
 from neurograph.verbs.deploying import simulate
 
 if TYPE_CHECKING:
-    from neurograph.training.fit import Candidate, Workshop
+    from neurograph.training.workshop import Candidate, Workshop
 
 MAX_SEED = 2**32 - 1
+MOST_BASELINE_NODES = 250_000
+MOST_EVIDENCE = 100_000  # test samples whose rates and spikes a run keeps
 
 
 def run(data: Any = None, *, baselines: bool = True, **options: Any) -> Run:
-    """`train`, then run every test node on Lava and compare its spikes with the trained model's.
+    """`train`, then run the test samples on Lava and compare their spikes with the trained model's.
 
-    The outcome is in `report["lava"]`.
+    Of images and whole graphs it runs the first thousand. The outcome is in `report["lava"]`.
     """
     result = train(data, baselines=baselines, **options)
-    simulate(result)
+    simulate(result, limit=TASKS[result.classifier.recipe.task].on_lava)
     return result
 
 
@@ -48,9 +55,10 @@ def train(
     changes: Mapping[str, Any] | None = None,
     seed: int = 0,
     steps: int | None = None,
+    epochs: int | None = None,
     split: str = "auto",
     inductive: bool = False,
-    device: str = "cpu",
+    device: str = "auto",
     out: str | Path | None = None,
     overwrite: bool = False,
     energy_budget: float | None = None,
@@ -63,8 +71,8 @@ def train(
     """Train an integer network, evaluate it on the emulator and price its events.
 
     `data` and `reading` go to `load`. `changes` alters recipe fields, as {"neurons.leak": 0.1}.
-    `baselines` also trains GCN and SGC, and measures their energy if there is a GPU. With `out`,
-    the run is stored there, and interrupted training resumes from there.
+    `baselines` also trains GCN and SGC, and measures their energy if there is a GPU; it is for
+    nodes only. With `out`, the run is stored there, and interrupted training resumes from there.
     """
     call = dict(locals())
     if not 0 <= seed <= MAX_SEED:
@@ -75,7 +83,9 @@ def train(
         graph = load(data, **(reading or {}))
         parts = choose_split(graph, split, seed)
     changes = {**(changes or {}), **({} if steps is None else {"steps": steps})}
-    plan = load_recipe(recipe, graph.name, changes)
+    if epochs is not None:
+        changes |= {"training.epochs": epochs, "training.updates": sys.maxsize}
+    plan = recipe_for(graph.task, recipe, graph.name, changes)
     if inductive and plan.features.positions == "laplacian":
         raise InputError("Laplacian positions cannot carry over to new nodes; drop --inductive.")
     understood = data_summary(graph, parts, inductive)
@@ -83,19 +93,28 @@ def train(
         progress.note(line)
 
     folder = None if out is None else Path(out)
-    with claim(folder, overwrite) if folder else nullcontext():
+    large = isinstance(graph, Graph) and graph.large
+    with (
+        claim(folder, overwrite) if folder else nullcontext(),
+        caching() if large else nullcontext(),
+    ):
         with stopwatch("train"):  # torch is imported only once the input is known to be good
             from neurograph.training import search
-            from neurograph.training.fit import Workshop, visible
+            from neurograph.training.nodes import NodeWorkshop
+            from neurograph.training.samples import SampleWorkshop
+            from neurograph.training.workshop import visible
         seen, seen_parts = visible(graph, parts, inductive)
-        contents = seen.adjacency, seen.features, seen.labels, *vars(seen_parts).values()
-        job = fingerprint(*contents, f"{plan!r} {seed} {device}")
+        contents = *seen.contents, seen.labels, *vars(seen_parts).values()
+        job = fingerprint(*contents, f"{plan!r} {seed} {device.replace('auto', 'cpu')}")
         checkpoint = Checkpoint(folder and folder / CHECKPOINT, job, overwrite)
-        workshop = Workshop(seen, seen_parts, plan, seed, device, checkpoint, stopwatch)
+        kind = NodeWorkshop if isinstance(graph, Graph) else SampleWorkshop
+        workshop = kind(seen, seen_parts, plan, seed, device, checkpoint, stopwatch)
         if chip and energy_budget:
             chosen = search.within_budget(workshop, chip, energy_budget)
-        else:
+        elif isinstance(workshop, NodeWorkshop):
             chosen = (search.for_new_nodes if inductive else search.for_this_graph)(workshop)
+        else:
+            chosen = workshop.train(workshop.plan)
 
         result = _evaluate(workshop, chosen, graph, parts, devices, baselines)
         result.folder = folder
@@ -116,28 +135,29 @@ def train(
 def _evaluate(
     workshop: Workshop,
     chosen: Candidate,
-    graph: Graph,
+    graph: Data,
     parts: Split,
     devices: dict[str, Profile],
     baselines: bool,
 ) -> Run:
-    """On the whole graph, with the test labels."""
+    """On all the data, with the test labels."""
     stopwatch, classifier = workshop.stopwatch, chosen.classifier
-    if graph.nodes > workshop.graph.nodes:
+    if len(graph.labels) > len(workshop.data.labels):
         with stopwatch("features"):
-            rates = classifier.preprocessing.rates(graph, classifier.network.steps)
-            chosen = replace(chosen, rates=rates)
+            chosen = replace(chosen, rates=classifier.rates(graph))
     if chosen.rates.clipped:
         progress.note(f"{chosen.rates.clipped:.2%} of the rates exceed 1 and are clipped.")
     rivals: dict[str, Any] = {}
     measured = None
-    if baselines:
+    if baselines and isinstance(graph, Graph) and graph.nodes > MOST_BASELINE_NODES:
+        progress.note(f"GCN and SGC are trained only up to {MOST_BASELINE_NODES:,} nodes.")
+    elif baselines and isinstance(graph, Graph):
         with stopwatch("baselines"):
             rivals, measured = _baselines(workshop, chosen, graph, parts)
     with stopwatch("evaluate"):
         report = summarise(classifier, graph, parts, chosen.rates, devices, rivals)
         evidence = _evidence(chosen, graph, parts.test)
-        if workshop.teachers:
+        if workshop.teachers and isinstance(graph, Graph):
             right = workshop.teachers(graph).argmax(axis=1) == graph.labels
             held = {"validation": parts.validation, "test": parts.test}
             report["teacher"] = {part: float(right[nodes].mean()) for part, nodes in held.items()}
@@ -147,8 +167,10 @@ def _evaluate(
         "device": str(workshop.device),
         "history": vars(chosen.history),
     }
-    if graph.structural:  # its features are the identities of this graph's nodes
-        tied = replace(classifier.preprocessing, graph=fingerprint(graph.adjacency))
+    inputs = classifier.preprocessing
+    if isinstance(graph, Graph) and graph.structural and isinstance(inputs, Preprocessing):
+        # Its features are the identities of this graph's nodes.
+        tied = replace(inputs, graph=fingerprint(graph.adjacency))
         classifier = replace(classifier, preprocessing=tied)
     return Run(classifier, evidence, report)
 
@@ -162,8 +184,9 @@ def _budget_chip(name: str | Path, budget: float) -> Chip:
     return chip
 
 
-def _evidence(chosen: Candidate, graph: Graph, test: np.ndarray) -> Evidence:
-    rates = chosen.rates.values[test]
+def _evidence(chosen: Candidate, graph: Data, test: np.ndarray) -> Evidence:
+    test = test[:: -(-len(test) // MOST_EVIDENCE)]
+    rates = chosen.rates.of(test)
     spikes = chosen.model.spikes(chosen.classifier.encode(rates, test)).numpy()
     return Evidence(rates, test, graph.labels[test], spikes)
 
@@ -178,7 +201,7 @@ def _baselines(
     from neurograph.training.baselines import train_baseline
 
     trained = {
-        name: train_baseline(name, workshop.graph, workshop.split, workshop.seed)
+        name: train_baseline(name, workshop.data, workshop.split, workshop.seed)
         for name in ("sgc", "gcn")
     }
     results = {name: each.evaluate(graph, parts) for name, each in trained.items()}
@@ -186,7 +209,7 @@ def _baselines(
         with gpu_meter() as meter:
             if meter is None:
                 return results, None
-            rates = chosen.rates.values[parts.test]
+            rates = chosen.rates.of(next(batches(chosen.classifier.network, parts.test)))
             jobs = workloads(chosen.classifier.network, rates, graph, trained, "cuda")
             return results, {"title": torch.cuda.get_device_name(), **measure(meter, jobs)}
     except Exception as error:  # a driver's failure must not cost the trained network
@@ -194,7 +217,7 @@ def _baselines(
         return results, None
 
 
-def _python_call(call: dict[str, Any], graph: Graph) -> str:
+def _python_call(call: dict[str, Any], graph: Data) -> str:
     defaults = train.__kwdefaults__ or {}
     data = call["data"] if isinstance(call["data"], str | Path | None) else graph.name
     given = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import statistics
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,15 +12,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
-from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
-
 from neurograph import files, progress
-from neurograph.data import Graph, load
+from neurograph.data import Data, load
 from neurograph.data.graph import fingerprint
+from neurograph.features.cache import caching
 from neurograph.runs import locked
-
-_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+from neurograph.verbs.workers import cores, submit, workers
 
 Result = dict[str, Any]
 
@@ -32,67 +30,92 @@ class Task(Protocol):
 
 
 @lru_cache(maxsize=1)
-def cached_graph(data: str, reading: str = "{}") -> Graph:
+def cached_graph(data: str, reading: str = "{}") -> Data:
     """`reading` is `load`'s options as JSON."""
     return load(data, **json.loads(reading))
 
 
 @lru_cache
-def data_identity(data: str, reading: str = "{}") -> tuple[str, str]:
+def data_identity(data: str, reading: str = "{}") -> tuple[str, str, str]:
     graph = cached_graph(data, reading)
     parts = vars(graph.split).values() if graph.split else ()
-    return graph.name, fingerprint(graph.adjacency, graph.features, graph.labels, *parts)
+    return graph.name, graph.task, fingerprint(*graph.contents, graph.labels, *parts)
 
 
-def _attempt(task: Task, path: Path) -> str | None:
-    """Store the task's result, or return what went wrong."""
+def _name(task: Task) -> str:
+    return f"{fingerprint(task.identity())[:20]}.json"
+
+
+def _forget() -> None:
+    """Files may have changed since they were last read."""
+    cached_graph.cache_clear()
+    data_identity.cache_clear()
+
+
+def _attempt(task: Task, name: str, features: Path) -> bytes | str:
+    """The task's result as JSON, or what went wrong."""
+    import torch
+
+    torch.set_num_threads(1)  # so that sums round alike on every worker
     try:
+        if _name(task) != name:
+            _forget()
+        if _name(task) != name:
+            return "its worker has other data or another recipe under the same name"
         started = time.perf_counter()
-        result = {**task.run(), "seconds": time.perf_counter() - started}
-        files.write({path: files.to_json(result)})
+        with caching(features):
+            return files.to_json({**task.run(), "seconds": time.perf_counter() - started})
     except Exception as error:
         return f"{type(error).__name__}: {error}"
-    return None
 
 
-def _attempt_all(pending: dict[Path, Task], jobs: int) -> Iterator[tuple[Path, str | None]]:
-    """A worker that dies takes its pool down, so the tasks that it left are tried one by one."""
-    threads = dict.fromkeys(_THREADS, str(max(cpu_count() // jobs, 1)))
+def _attempt_all(
+    pending: dict[Path, Task], features: Path, jobs: int, scheduler: str | None
+) -> Iterator[tuple[Path, bytes | str]]:
+    """A local worker that dies takes its pool down, so the tasks that it left are tried singly."""
     left = dict(pending)
-    pool = ProcessPoolExecutor(jobs, env=threads)
-    try:
-        futures = {pool.submit(_attempt, task, path): path for path, task in pending.items()}
+    with workers(jobs, scheduler) as pool:
+        futures = {
+            submit(pool, _attempt, task, path.name, features): path
+            for path, task in pending.items()
+        }
         for future in as_completed(futures):
-            if not isinstance(future.exception(), BrokenExecutor):
+            failure = "it was cancelled" if future.cancelled() else future.exception()
+            if not isinstance(failure, BrokenExecutor):
                 del left[futures[future]]
-                yield futures[future], future.result()
-    finally:
-        pool.shutdown(kill_workers=True)
+                yield futures[future], str(failure) if failure else future.result()
     for path, task in left.items():
         if len(pending) == 1:
             yield path, "its process died; it may have run out of memory"
         else:
-            yield from _attempt_all({path: task}, 1)
+            yield from _attempt_all({path: task}, features, 1, None)
 
 
-def run_tasks(tasks: Sequence[Task], folder: Path, jobs: int | None = None) -> list[Result]:
+def run_tasks(
+    tasks: Sequence[Task], folder: Path, jobs: int | None = None, scheduler: str | None = None
+) -> list[Result]:
     """Each task's result, or {"error": cause}. Results already in `folder` are not made again.
 
     With `jobs` = 0 nothing is run, and missing results are errors.
     """
-    cached_graph.cache_clear()  # files may have changed since the last call
-    data_identity.cache_clear()
-    paths = [folder / "trials" / f"{fingerprint(task.identity())[:20]}.json" for task in tasks]
+    _forget()
+    paths = [folder / "trials" / _name(task) for task in tasks]
     pending = {path: task for path, task in zip(paths, tasks, strict=True) if not path.exists()}
-    errors: dict[Path, str | None] = dict.fromkeys(pending, "not run")
+    errors = dict.fromkeys(pending, "not run")
     if pending and jobs != 0:
+        features, jobs = folder.resolve() / ".features", min(jobs or cores(), len(pending))
         with locked(folder), progress.bar("Trials", len(pending)) as advance:
-            for path, errors[path] in _attempt_all(pending, min(jobs or cpu_count(), len(pending))):
-                if errors[path]:
-                    progress.note(f"{pending[path]} failed: {errors[path]}")
+            for path, outcome in _attempt_all(pending, features, jobs, scheduler):
+                if isinstance(outcome, bytes):
+                    files.write({path: outcome})
+                    del errors[path]
+                else:
+                    errors[path] = outcome
+                    progress.note(f"{pending[path]} failed: {outcome}")
                 advance(1)
+            shutil.rmtree(features, ignore_errors=True)
     return [
-        {"error": errors[path]} if errors.get(path) else json.loads(path.read_bytes())
+        {"error": errors[path]} if path in errors else json.loads(path.read_bytes())
         for path in paths
     ]
 

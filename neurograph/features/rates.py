@@ -1,0 +1,38 @@
+"""The spike rates of some data, which are made only for the samples that are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Work is in multiply-accumulates on the host."""
+
+    of: Callable[[np.ndarray], sparse.csr_matrix]  # the (rows, inputs) rates, in [0, 1]
+    samples: int
+    propagation_macs: float = 0.0  # a node
+    clipped: float = 0.0  # the share of the non-zero values that exceeded 1
+    layer: str | None = None  # the trained layer that runs on the host, if there is one
+    layer_macs: float = 0.0  # its work for each sample
+    shared_macs: float = 0.0  # and its work for all of them at once
+
+    @classmethod
+    def held(cls, values: sparse.csr_matrix, macs: float, clipped: float = 0.0) -> Rates:
+        """Rates that are all in memory."""
+        whole = np.arange(values.shape[0])
+        return cls(
+            lambda rows: values if np.array_equal(rows, whole) else values[rows],
+            len(whole),
+            macs,
+            clipped,
+        )
+
+    @cached_property
+    def values(self) -> sparse.csr_matrix:
+        return self.of(np.arange(self.samples))

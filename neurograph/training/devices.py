@@ -1,0 +1,67 @@
+"""Choosing where the spiking layers train."""
+
+from __future__ import annotations
+
+import time
+
+import torch
+
+from neurograph import progress
+from neurograph.errors import InputError
+from neurograph.nn import SpikingClassifier
+from neurograph.nn.model import Picks
+from neurograph.spikes import SpikeTrains
+
+CPU = torch.device("cpu")
+_WORTH_TRYING = 20.0  # seconds of training on the CPU; starting a GPU takes several
+_MARGIN = 1.5
+_TIMED = 3
+
+
+def torch_device(name: str) -> torch.device | None:
+    """None stands for whichever is faster."""
+    if name == "auto":
+        return None if torch.cuda.is_available() else CPU
+    kind, _, index = name.partition(":")
+    if kind not in ("cpu", "cuda") or not (index == "" or index.isdecimal()):
+        raise InputError(f"Unknown device '{name}'; choose auto, cpu or cuda.")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise InputError(f"torch sees no GPU '{name}'; use --device cpu.")
+    return torch.device(name)
+
+
+def _trial(
+    model: SpikingClassifier, batch: SpikeTrains | Picks, device: torch.device
+) -> tuple[float, torch.Tensor]:
+    """The seconds that one batch takes forward and backward, and its spikes. Nothing is learned."""
+    seconds = []
+    try:
+        model.branches.to(device)
+        for _ in range(_TIMED + 1):
+            started = time.perf_counter()
+            spikes = model(batch)
+            spikes.sum().backward()
+            spikes = spikes.detach().cpu()  # this waits for the device
+            seconds.append(time.perf_counter() - started)
+    finally:
+        model.zero_grad()
+        model.cpu()
+    return min(seconds[1:]), spikes
+
+
+def faster_device(
+    model: SpikingClassifier, batch: SpikeTrains | Picks, updates: int, gpu: str = "cuda"
+) -> torch.device:
+    """The GPU, if on this model it is clearly faster than the CPU and fires the same spikes."""
+    seconds, spikes = _trial(model, batch, CPU)
+    if seconds * updates < _WORTH_TRYING:
+        return CPU
+    try:
+        gpu_seconds, gpu_spikes = _trial(model, batch, torch.device(gpu))
+    except Exception as error:  # a driver or its compiler must not stop the training
+        progress.note(f"Training on the CPU, since the GPU failed: {error}")
+        return CPU
+    if not torch.equal(spikes, gpu_spikes):
+        progress.note("Training on the CPU, since the GPU fired other spikes.")
+        return CPU
+    return torch.device(gpu) if _MARGIN * gpu_seconds < seconds else CPU

@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+import torch
+from helpers import seeds
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from neurograph import InputError
+from neurograph.door import slayer
+from neurograph.network import emulator
+from neurograph.network.circuit import lower
+from neurograph.network.emulator import emulate
+from neurograph.nn import Conv, Neurons, SpikingClassifier, Windows, fast
+from neurograph.nn.block import Fired
+from neurograph.spikes import encode
+from neurograph.targets.lava import run_on_lava
+
+sides = st.integers(3, 8)
+windows = st.builds(
+    Windows,
+    sides,
+    sides,
+    st.integers(1, 4),
+    st.integers(2, 3),
+    st.integers(1, 3),
+    st.integers(0, 1),
+)
+
+
+def model_and_rates(seed, first, convolutional=True):
+    torch.manual_seed(seed)
+    layers = [(first, 5), (Windows(*first.grid, 5, 3, 1, 1), 3)] if convolutional else []
+    neurons = Neurons(threshold=0.3, hidden=(40,), leak=0.1, bias=True)
+    model = SpikingClassifier(first.inputs, 4, neurons, convolutions=layers)
+    for block in model.blocks:
+        block.bias.data.normal_(0.1, 0.1)
+    return model, np.random.default_rng(seed).random((6, first.inputs)).astype(np.float32) ** 3
+
+
+@settings(max_examples=25)
+@given(seeds, windows, st.sampled_from([1, 9, 72]))
+def test_windows_equal_torch_and_their_unrolled_matrix(seed, view, filters):
+    random = np.random.default_rng(seed)
+    spikes = random.choice([-1, 0, 0, 1], (2, 3, view.inputs)).astype(np.int8)
+    weights = random.integers(-256, 255, (filters, view.size))
+    drive = view.drive(spikes, weights)
+    by_torch = fast.product(torch.tensor(spikes).float(), torch.tensor(weights).float(), view)
+    assert drive.any() and np.array_equal(drive, by_torch.numpy())
+    assert np.array_equal(drive, spikes @ view.unrolled(weights).toarray().T)
+
+
+@pytest.mark.parametrize("convolutional", [True, False])
+@settings(max_examples=5)
+@given(seeds, windows)
+def test_every_kernel_gives_slayers_spikes_and_gradients(convolutional, seed, view):
+    model, values = model_and_rates(seed, view, convolutional)
+    trains, direction, passes = encode(values, 8, "if"), torch.randn(6, 4, 8), []
+    learned = [each for each in model.parameters() if each.requires_grad]
+    for few, raster, compiled in (0, 0, False), (0, 0, True), (2, 0, True), (2, 1e9, True):
+        rates = torch.tensor(values, requires_grad=True)
+        for block in model.blocks:
+            block.fast = compiled
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(fast, "_FEW_SPIKES", few)
+            patch.setattr(emulator, "_RASTER_OPERATIONS", raster)
+            spikes = model(Fired(trains, rates))
+            assert np.array_equal(emulate(model.export(8), trains).output, spikes.detach().numpy())
+        passes.append((spikes, torch.autograd.grad(spikes, [rates, *learned], direction)))
+    (slayers_spikes, slayers_gradients), *others = passes
+    assert slayers_spikes.any() and slayers_gradients[0].any()
+    for spikes, gradients in others:
+        assert torch.equal(spikes, slayers_spikes)
+        for ours, theirs in zip(gradients, slayers_gradients, strict=True):
+            assert (ours - theirs).abs().max() <= 1e-4 * theirs.abs().max() + 1e-6
+
+
+def test_a_conv_block_is_slayers_stock_block():
+    torch.manual_seed(0)
+    ours = Conv(Windows(7, 6, 2, 3, 2, 1), 4, Neurons(threshold=0.5, thresholds="layer"))
+    cuba = {"threshold": 127 / 64, "current_decay": 1, "voltage_decay": 0}
+    stock = slayer.CubaConv(cuba, 2, 4, 3, stride=2, padding=1, delay_shift=False)
+    stock.synapse.weight.data = ours.synapse.weight.data
+    spikes = (torch.rand(3, 2, 7, 6, 10) < 0.4).float()
+    assert isinstance(ours, slayer.CubaConv) and stock(spikes).sum() > 50
+    assert torch.equal(ours(spikes), stock(spikes))
+    with pytest.raises(InputError, match="one threshold"):
+        Conv(Windows(7, 6, 2), 4, Neurons())
+
+
+@pytest.mark.parametrize("layout", ["abreast", "chip"])
+def test_convolutions_are_exact_on_stock_conv_processes(layout):
+    model, rates = model_and_rates(0, Windows(9, 7, 2, 3, 2, 1))
+    network, trains = model.export(8), encode(rates, 8)
+    expected, found = emulate(network, trains), run_on_lava(network, trains, layout)
+    assert expected.output.any() and np.array_equal(found.output, expected.output)
+    for name, fired in expected.fired.items():
+        assert fired.any() and np.array_equal(found.fired[name], fired)
+
+
+def test_a_spike_costs_one_operation_for_each_window_and_filter():
+    model, _ = model_and_rates(0, Windows(3, 3, 1, 3, 1, 1))
+    fan_out = lower(model.export(8)).projections[0].fan_out
+    assert fan_out.tolist() == [5 * windows for windows in (4, 6, 4, 6, 9, 6, 4, 6, 4)]
+
+
+def test_the_if_encoder_is_an_integrate_and_fire_neuron():
+    rates = np.arange(65, dtype=np.float32)[None] / 64
+    membrane, expected = np.zeros_like(rates), []
+    for _ in range(20):
+        membrane += rates
+        expected.append(membrane >= 1)
+        membrane[expected[-1]] = 0
+    assert np.array_equal(encode(rates, 20, "if").raster(), expected)

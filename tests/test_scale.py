@@ -1,0 +1,90 @@
+"""What large graphs get, tried on small ones by lowering the limits."""
+
+import numpy as np
+import pytest
+from helpers import QUICK, seeds, toy_graph
+from hypothesis import given, settings
+from scipy import sparse
+
+import neurograph
+from neurograph import csr
+from neurograph.data import choose_split
+from neurograph.data import graph as graphs
+from neurograph.features import Features, Preprocessing, preprocessing, views
+from neurograph.features.cache import caching
+from neurograph.reports import outcome
+from neurograph.training import teacher
+from neurograph.training.sampling import sample_nodes
+from neurograph.verbs import training
+
+BUDGET = Features(views=(0, 2, "pagerank"), standardise=True, scaling="budget", spikes=20)
+
+
+def same(one, other):
+    return one.nnz > 0 and one.shape == other.shape and (one != other).nnz == 0
+
+
+@settings(max_examples=20)
+@given(seeds)
+def test_chunks_build_the_matrix_that_scipy_builds(seed):
+    random = np.random.default_rng(seed)
+    dense = random.normal(size=(30, 7)) * (random.random((30, 7)) < random.uniform(0.2, 1))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(csr, "_CHUNK", int(random.integers(1, 300)))
+        assert same(csr.as_csr(dense), sparse.csr_matrix(dense, dtype=np.float32))
+
+
+@pytest.mark.parametrize("narrow", [True, False])
+def test_features_from_the_disk_equal_those_in_memory(narrow, monkeypatch, tmp_path):
+    graph, rows = toy_graph(features=90), np.array([250, 3, 77])
+    fitted = Preprocessing.fit(graph, BUDGET)
+    expected = fitted.rates(graph, 32).values
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(graphs, "LARGE", 100)
+    monkeypatch.setattr(csr, "_CHUNK", 500)
+    monkeypatch.setattr(views.Views, "narrow", narrow)
+    with caching():
+        assert same(fitted.rates(graph, 32).of(rows), expected[rows])
+    assert not any(path.is_file() for path in tmp_path.rglob("*"))
+
+
+@pytest.mark.parametrize("features", [BUDGET, Features(positions="random-walk")])
+def test_the_cache_computes_once_and_goes_by_content(features, monkeypatch, tmp_path):
+    fitted = Preprocessing.fit(toy_graph(), features)
+    expected, other = (fitted.rates(toy_graph(seed=seed), 32).values for seed in (0, 1))
+    with caching(tmp_path):
+        assert same(fitted.rates(toy_graph(), 32).values, expected)
+        assert same(fitted.rates(toy_graph(seed=1), 32).values, other)
+    for module in views, preprocessing:
+        monkeypatch.setattr(module, "propagate", None)
+    monkeypatch.setattr(preprocessing, "position_rates", None)
+    with caching(tmp_path):
+        assert same(fitted.rates(toy_graph(), 32).values, expected)
+
+
+def test_a_sample_has_labels_and_their_neighbours():
+    graph = toy_graph(6000)
+    split = choose_split(graph)
+    nodes = sample_nodes(graph, split, 500, 0)
+    assert len(np.unique(nodes)) == 500
+    assert np.isin(nodes, split.train).sum() >= 150 and np.isin(nodes, split.validation).sum() >= 50
+    assert graph.subgraph(nodes).edges > 3 * graph.subgraph(np.arange(500)).edges
+
+
+@pytest.mark.parametrize("inductive", [False, True])
+def test_a_large_graph_is_learned_from_a_bounded_part(inductive, monkeypatch, tmp_path):
+    graph, sizes, learn = toy_graph(3000), [], teacher._train
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(graphs, "LARGE", 500)
+    monkeypatch.setattr(training, "MOST_EVIDENCE", 100)
+    monkeypatch.setattr(outcome, "_LARGEST_BATCH", 256)
+    monkeypatch.setattr(
+        teacher, "_train", lambda *each: sizes.append(each[2].nodes) or learn(*each)
+    )
+    run = neurograph.run(graph, changes=QUICK, inductive=inductive, baselines=False)
+    assert sizes == [250] and run.report["accuracy"]["test"] > 0.8
+    assert (run.report["lava"]["nodes"], run.report["lava"]["mismatched_spikes"]) == (100, 0)
+    test, predicted = choose_split(graph).test, neurograph.predict(run, graph)
+    right = predicted.classes[test] == np.array(graph.class_names)[graph.labels[test]]
+    assert right.mean() == run.report["accuracy"]["test"]
+    assert np.array_equal(predicted.counts[run.test.nodes], run.test.spikes.sum(axis=2))
