@@ -16,7 +16,7 @@ from neurograph.door.slayer import CubaDense
 
 
 def bernoulli(rates: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
-    return torch.rand(shape).lt_(rates)
+    return torch.rand(shape, device=rates.device).lt_(rates)
 
 
 class Slayer(torch.nn.Module):
@@ -42,6 +42,19 @@ class SpikingJelly(torch.nn.Module):
     def forward(self, rates: torch.Tensor) -> torch.Tensor:
         functional.reset_net(self.layers)
         return self.layers(bernoulli(rates, (self.steps, *rates.shape))).mean(dim=0)
+
+
+class SpikingJellyConv(SpikingJelly):
+    """Convolutions with IF neurons before the dense layers."""
+
+    def __init__(self, convolutions: tuple, sizes: list[int], steps: int) -> None:
+        (first, _), (last, filters) = convolutions[0], convolutions[-1]
+        super().__init__([last.places * filters, *sizes], steps)
+        front = [torch.nn.Unflatten(2, (first.channels, first.height, first.width))]
+        for each, filters in convolutions:
+            front += [layer.Conv2d(each.channels, filters, *each[3:], bias=False), neuron.IFNode()]
+        self.layers = torch.nn.Sequential(*front, layer.Flatten(), *self.layers)
+        functional.set_step_mode(self.layers, "m")
 
 
 class SnnTorch(torch.nn.Module):

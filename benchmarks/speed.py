@@ -1,17 +1,19 @@
 """Time neurograph beside its peers in one run, and write the tables of docs/speed.md.
 
-    python benchmarks/speed.py [spiking] [lava] [features] [loading]
+    python benchmarks/speed.py [stages] [lava] [loading] [scale] [gpu]
 
-Run it on an otherwise idle machine. Each figure is a median after a warm-up.
+Run it on an otherwise idle machine.
 """
 
 from __future__ import annotations
 
-import statistics
+import json
+import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,119 +21,85 @@ import numpy as np
 import pandas as pd
 import psutil
 import torch
-from peers import PEERS
+from generated import SIZES, write_graph
+from measure import cost
 from scipy import sparse
+from spiking import Job
+from stages import TESTED, Row, graph_rows, image_job, node_job, spiking_rows
 
 import neurograph
-from neurograph.data import choose_split
-from neurograph.features import Features, Preprocessing
-from neurograph.features.positions import random_walk
-from neurograph.network.emulator import emulate
-from neurograph.nn import Neurons, SpikingClassifier
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.spikes import encode
 from neurograph.targets.lava import run_on_lava
-from neurograph.training.loop import Examples, Trainer
-from neurograph.training.recipe import Training
 
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
-BATCH, NODES = 64, 1000
-# Data set, steps and hidden layers.
-CASES = [
-    ("cora", 200, ()),
-    ("cora", 32, ()),
-    ("cora", 32, (256,)),
-    ("coauthor_physics", 32, ()),
-    ("amazon_photo", 32, ()),
-    ("amazon_photo", 32, (256,)),
-]
-
-
-def median_seconds(work: Callable[[], object], at_least: float = 1.5, repeats: int = 3) -> float:
-    work()
-    times: list[float] = []
-    while len(times) < repeats or sum(times) < at_least:
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
+SCRATCH = tempfile.TemporaryDirectory()
+HEADER = ["Case", "Stage", "ms", "MB", "Fastest peer", "ms", "MB", "Ratio"]
+# What else is trained on a graph, besides one layer at T=32.
+VARIANTS = {
+    "cora": {"T=200": {"steps": 200}, "256 hidden": {"hidden": (256,)}},
+    "coauthor_physics": {},
+    "amazon_photo": {"256 hidden": {"hidden": (256,)}},
+    "arxiv-sized": {"256 hidden": {"hidden": (256,)}},
+    "10x arxiv": {},
+}
 
 
 @cache
-def task(name: str) -> tuple[sparse.csr_matrix, np.ndarray, sparse.csr_matrix]:
-    """min(S^2 X, 1) of up to 512 training nodes, their labels, and that of the test nodes."""
-    graph = neurograph.load(name)
-    split, rates = choose_split(graph), Preprocessing.fit(graph, Features()).rates(graph, 1).values
-    train = split.train[:512]
+def source(name: str) -> str | Path:
+    return write_graph(Path(SCRATCH.name, name), *SIZES[name]) if name in SIZES else name
+
+
+def _cells(case: str, rows: Iterable[Row]) -> Iterable[list[str]]:
+    for number, (stage, (ours, theirs)) in enumerate(rows):
+        cells = [case * (number == 0), stage, *ours.cells, "", "", "", ""]
+        if theirs:
+            peer = min(theirs, key=theirs.get)
+            cells[4:] = peer, *theirs[peer].cells, f"**{theirs[peer].seconds / ours.seconds:.1f}x**"
+        print(case, *cells[1:], sep=" | ", file=sys.stderr)
+        yield cells
+
+
+def _throughput(jobs: dict[str, Job], seconds: dict[str, float]) -> str:
+    square = torch.rand(2048, 2048)
+    peak = 2048**3 / cost(partial(torch.mm, square, square)).seconds
+    rates = {case: job.synaptic_ops() / seconds[case] for case, job in jobs.items()}
+    rows = [[case, f"{rate / 1e9:.1f}", f"{rate / peak:.0%}"] for case, rate in rates.items()]
+    table = markdown_table(
+        ["Emulating", "Billions of synaptic operations a second", "Share of the peak"], rows
+    )
     return (
-        rates[train],
-        np.eye(graph.classes, dtype=np.float32)[graph.labels[train]],
-        rates[split.test[:NODES]],
+        f"{table}\n\nThe peak is what the vector units do in a large dense FP32 matrix product: "
+        f"{peak / 1e9:.0f} billion multiply-accumulates a second."
     )
 
 
-def our_model(name: str, hidden: tuple[int, ...], thresholds: str = "neuron") -> SpikingClassifier:
-    torch.manual_seed(0)
-    rates, targets, _ = task(name)
-    settings = Neurons(hidden=hidden, leak=0.1, thresholds=thresholds)
-    return SpikingClassifier(rates.shape[1], targets.shape[1], settings)
+def stages() -> str:
+    table, jobs, seconds = [], {}, {}
 
+    def add(case: str, rows: Iterable[Row]) -> None:
+        kept: list[Row] = []
+        table.extend(_cells(case, (kept.append(row) or row for row in rows)))
+        seconds[case] = dict(kept)["emulate"][0].seconds
 
-def time_ours(name: str, steps: int, hidden: tuple[int, ...]) -> tuple[float, float]:
-    rates, targets, test = task(name)
-    model = our_model(name, hidden)
-    trainer = Trainer(model, Training(loss="mse-rate", batch_size=BATCH, learning_rate=0.002))
-    epoch = median_seconds(
-        lambda: trainer.epoch(Examples(encode(rates, steps, "bernoulli"), targets), 0)
-    )
-    network = model.export(steps)
-    return epoch, median_seconds(
-        lambda: emulate(network, encode(test, steps, "bernoulli")).output.sum(axis=2).argmax(axis=1)
-    )
-
-
-def time_peer(peer: type, name: str, steps: int, hidden: tuple[int, ...]) -> tuple[float, float]:
-    rates, targets, test = task(name)
-    rates, targets, test = map(torch.from_numpy, (rates.toarray(), targets, test.toarray()))
-    model = peer([rates.shape[1], *hidden, targets.shape[1]], steps)
-    optimiser = torch.optim.Adam(model.parameters(), 0.002)
-
-    def epoch() -> None:
-        for batch in torch.randperm(len(rates)).split(BATCH):
-            optimiser.zero_grad()
-            torch.nn.functional.mse_loss(model(rates[batch]), targets[batch]).backward()
-            optimiser.step()
-
-    @torch.no_grad()
-    def infer(size: int) -> None:
-        for batch in test.split(size):
-            model(batch).argmax(dim=1)
-
-    training = median_seconds(epoch, 0.5)
-    model.eval()
-    return training, min(median_seconds(partial(infer, size), 0, 2) for size in (16, BATCH))
-
-
-def spiking() -> str:
-    rows = []
-    for name, steps, hidden in CASES:
-        ours = time_ours(name, steps, hidden)
-        theirs = [time_peer(peer, name, steps, hidden) for peer in PEERS.values()]
-        case = f"{name}, T={steps}" + "".join(f", {size} hidden" for size in hidden)
-        for stage, mine, *others in zip(("epoch", "inference"), ours, *theirs, strict=True):
-            times = (f"{seconds * 1e3:,.1f}" for seconds in (mine, *others))
-            rows.append([case, stage, *times, f"**{min(others) / mine:.1f}x**"])
-            print(*rows[-1], file=sys.stderr)
-    return markdown_table(
-        ["Case", "Stage", "neurograph (ms)", *PEERS, "Ratio to the fastest"], rows
-    )
+    for name, variants in VARIANTS.items():
+        made: list[Job] = []
+        add(name, graph_rows(source(name), made))
+        jobs[name] = made[0]
+        for title, changes in variants.items():
+            jobs[f"{name}, {title}"] = replace(made[0], **changes)
+            add(f"{name}, {title}", spiking_rows(jobs[f"{name}, {title}"]))
+    jobs["mnist, convolutions"] = image_job()
+    add("mnist, convolutions", spiking_rows(jobs["mnist, convolutions"]))
+    return f"{markdown_table(HEADER, table)}\n\n{_throughput(jobs, seconds)}"
 
 
 def lava() -> str:
-    network, rows = our_model("cora", (), "fixed").export(32), []
-    for nodes in NODES, 10 * NODES:
-        trains = encode(sparse.vstack([task("cora")[2]] * (nodes // NODES)), 32, "bernoulli")
-        ours = median_seconds(partial(run_on_lava, network, trains))
+    job, rows = node_job(neurograph.load("cora"), 32), []
+    network = job.ours("fixed").export(32)
+    for nodes in TESTED, 10 * TESTED:
+        trains = encode(sparse.vstack([job.test] * (nodes // TESTED)), 32, "bernoulli")
+        ours = cost(partial(run_on_lava, network, trains)).seconds
         started = time.perf_counter()
         stock = run_on_lava(network, trains, "chip").output
         theirs = time.perf_counter() - started
@@ -140,38 +108,8 @@ def lava() -> str:
         rows.append(
             [f"{nodes:,}", f"{ours:.2f}", f"{theirs:.1f}", f"**{theirs / ours:.1f}x**", spikes]
         )
-        print(*rows[-1], file=sys.stderr)
     return markdown_table(
         ["Nodes", "Abreast (s)", "One at a time (s)", "Ratio", "Spikes that differ"], rows
-    )
-
-
-def _feature_rows(name: str) -> Iterator[list[str]]:
-    from torch_geometric import transforms
-    from torch_geometric.data import Data
-
-    graph = neurograph.load(name)
-    edges = torch.from_numpy(np.vstack(graph.adjacency.nonzero()).astype(np.int64))
-    data = Data(x=torch.from_numpy(graph.features.toarray()), edge_index=edges)
-    pairs = {
-        "two hops": (
-            lambda: Preprocessing.fit(graph, Features()).rates(graph, 1),
-            transforms.SIGN(2),
-        ),
-        "8 random-walk steps": (
-            lambda: random_walk(graph.adjacency, 8),
-            transforms.AddRandomWalkPE(8),
-        ),
-    }
-    for stage, (ours, theirs) in pairs.items():
-        mine, other = median_seconds(ours), median_seconds(partial(theirs, data), 0, 1)
-        yield [name, stage, f"{mine * 1e3:,.1f}", f"{other * 1e3:,.1f}", f"**{other / mine:.1f}x**"]
-
-
-def features() -> str:
-    rows = [row for name in ("cora", "citeseer") for row in _feature_rows(name)]
-    return markdown_table(
-        ["Graph", "Stage", "neurograph (ms)", "PyTorch Geometric (ms)", "Ratio"], rows
     )
 
 
@@ -191,18 +129,57 @@ def loading() -> str:
             pd.DataFrame(random.choice(ids, (10**6, 2)), columns=["source", "target"]).to_csv(
                 paths[1], index=False
             )
-            ours = median_seconds(partial(neurograph.load, folder))
-            parser = sum(median_seconds(partial(pd.read_csv, path), 0.5) for path in paths)
+            ours = cost(partial(neurograph.load, folder)).seconds
+            parser = sum(cost(partial(pd.read_csv, path)).seconds for path in paths)
         rows.append([kind, f"{ours * 1e3:,.0f}", f"{parser * 1e3:,.0f}", f"{ours / parser:.1f}x"])
     return markdown_table(
         ["Ids", "neurograph.load (ms)", "pandas.read_csv alone (ms)", "Time taken"], rows
     )
 
 
+def _command(*arguments: object) -> tuple[dict, list[str]]:
+    """A command's result, and its seconds and peak resident memory."""
+    started = time.perf_counter()
+    words = [sys.executable, "-m", "neurograph", *map(str, arguments), "--json"]
+    # A child's peak starts at its parent's size, so a small process stands between them.
+    between = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True);"
+        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    result, kilobytes = subprocess.check_output(
+        [sys.executable, "-c", between, *words]
+    ).splitlines()
+    return json.loads(result), [
+        f"{time.perf_counter() - started:.0f}",
+        f"{int(kilobytes) * 1024 / 1e9:.1f}",
+    ]
+
+
+def scale() -> str:
+    rows = []
+    for name, sizes in SIZES.items():
+        run = Path(SCRATCH.name, f"run of {name}")
+        report, training = _command("train", source(name), "--out", run)
+        _, predicting = _command("predict", run, source(name), "--to", run / "answers.csv")
+        accuracies = (f"{report[each]['test']:.1%}" for each in ("accuracy", "teacher"))
+        rows.append([name, *(f"{size:,}" for size in sizes), *training, *predicting, *accuracies])
+        print(*rows[-1], report["seconds"], file=sys.stderr)
+    header = "Graph, Nodes, Edges, Features, `train` (s), GB, `predict` (s), GB, Accuracy, Teachers"
+    return markdown_table(header.split(", "), rows)
+
+
+def gpu() -> str:
+    graph = neurograph.load(source("arxiv-sized"))
+    job, rows = node_job(graph, 32, trained=graph.nodes // 10, batch=1024, device="cuda"), []
+    for case, hidden in ("arxiv-sized", ()), ("arxiv-sized, 256 hidden", (256,)):
+        rows += _cells(case, spiking_rows(replace(job, hidden=hidden)))
+    return f"{markdown_table(HEADER, rows)}\n\nThe card was an {torch.cuda.get_device_name()}."
+
+
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (spiking, lava, features, loading)}
+    parts = {each.__name__: each for each in (stages, lava, loading, scale, gpu)}
     machine = f"Measured on {psutil.cpu_count()} cores with torch {torch.__version__}."
-    for part in sys.argv[1:] or parts:
+    for part in sys.argv[1:] or [p for p in parts if p != "gpu" or torch.cuda.is_available()]:
         table = f"{parts[part]()}\n\n{machine}"
         print(table)
         fill_section(PAGE, part, table)

@@ -17,7 +17,7 @@ class Task(NamedTuple):
 
 TASKS = {
     "nodes": Task("a node", "default", None),
-    "images": Task("an image", "images", 1000),
+    "images": Task("an image", "images", 250),
     "graphs": Task("a graph", "graphs", 1000),
     "ratings": Task("a rating", "ratings", None),
 }

@@ -56,13 +56,12 @@ def test_every_kernel_gives_slayers_spikes_and_gradients(convolutional, seed, vi
     model, values = model_and_rates(seed, view, convolutional)
     trains, direction, passes = encode(values, 8, "if"), torch.randn(6, 4, 8), []
     learned = [each for each in model.parameters() if each.requires_grad]
-    for few, raster, compiled in (0, 0, False), (0, 0, True), (2, 0, True), (2, 1e9, True):
+    for few, compiled in (0, False), (0, True), (2, True):
         rates = torch.tensor(values, requires_grad=True)
         for block in model.blocks:
             block.fast = compiled
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(fast, "_FEW_SPIKES", few)
-            patch.setattr(emulator, "_RASTER_OPERATIONS", raster)
+            patch.setattr(emulator, "FEW_SPIKES", few)
             spikes = model(Fired(trains, rates))
             assert np.array_equal(emulate(model.export(8), trains).output, spikes.detach().numpy())
         passes.append((spikes, torch.autograd.grad(spikes, [rates, *learned], direction)))

@@ -110,5 +110,5 @@ def test_a_truncated_file_gets_a_message(folder, name):
 
 
 def test_a_newer_format_is_refused(folder):
-    (folder / "network.safetensors").write_bytes(files.pack({}, {"format": 2}))
-    assert "format 2" in cli_json("simulate", folder, code=2)["error"]
+    (folder / "network.safetensors").write_bytes(files.pack({}, {"format": 3}))
+    assert "format 3" in cli_json("simulate", folder, code=2)["error"]

@@ -82,7 +82,8 @@ class Columns:
 def prepared(graph: Graph, columns: Columns, standardise: bool = True) -> sparse.csr_matrix:
     """The graph's features without missing values. A large graph's are mapped from the cache."""
     if not standardise:
-        return columns.filled(graph.features)
+        filled = columns.filled(graph.features)
+        return filled if filled.has_sorted_indices else filled.sorted_indices()
     if not graph.large:
         return columns.standardised(graph.features)
 

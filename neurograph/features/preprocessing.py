@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
 
+from neurograph.csr import as_csr, stacked
 from neurograph.data.graph import Graph, fingerprint
 from neurograph.errors import InputError
 from neurograph.features.budget import Block, apportion
 from neurograph.features.cache import cached, is_caching
 from neurograph.features.columns import Columns, prepared
 from neurograph.features.positions import position_rates
-from neurograph.features.propagation import normalised, propagate
+from neurograph.features.propagation import product, propagate
 from neurograph.features.rates import Rates
 from neurograph.features.settings import Features
 from neurograph.features.sparse_product import sparse_product
-from neurograph.features.views import Views, hops
+from neurograph.features.views import Views, hops, rectified
 from neurograph.limits import reserve
+
+_OVER = 1.0001  # a value above this counts as clipped
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Preprocessing:
             graph=fingerprint(graph.adjacency) if settings.positions == "laplacian" else "",
         )
         if settings.scaling == "max":
-            largest = np.ravel(fitted._sparse_values(graph)[0].max(axis=0).toarray())
+            largest = np.ravel(fitted._sparse_values(fitted._views(graph))[0].max(axis=0).toarray())
             fitted = replace(fitted, gain=fitted.gain / np.where(largest > 0, largest, 1))
         return fitted
 
@@ -93,40 +96,83 @@ class Preprocessing:
                 lambda: [position_rates(graph.adjacency, kind, size)],
             )
             extra = sparse.csr_matrix(dense)
-        rates = (
-            self._budgeted(graph, steps) if settings.scaling == "budget" else self._scaled(graph)
-        )
+        views = self._views(graph)
+        if settings.scaling == "budget":
+            rates = self._budgeted(views, steps)
+        elif views.narrow and (settings.offset or views.fill_up(min(map(hops, settings.views)))):
+            rates = self._densely(views)
+        else:
+            rates = self._sparsely(views)
         if extra is None:
             return rates
         return replace(
             rates, of=lambda rows: sparse.hstack([rates.of(rows), extra[rows]], "csr", np.float32)
         )
 
-    def _key(self, graph: Graph, *more: np.ndarray | str) -> str:
-        return fingerprint(
-            graph.digest, *vars(self.columns).values(), str(self.settings.standardise), *more
-        )
+    def _views(self, graph: Graph) -> Views:
+        def key() -> str:
+            columns = vars(self.columns).values()
+            return fingerprint(graph.digest, *columns, str(self.settings.standardise))
 
-    def _scaled(self, graph: Graph) -> Rates:
+        features: Callable[[], sparse.csr_matrix] = partial(self.features, graph)
+        if not (graph.large and is_caching() and self.settings.standardise):  # else it is mapped
+            features = cache(features)
+        return Views(graph, features, features().shape[1], key)
+
+    def _finished(self, values: np.ndarray) -> sparse.csr_matrix:
+        return as_csr(np.minimum(values + np.float32(self.settings.offset), 1))
+
+    def _densely(self, views: Views) -> Rates:
+        blocks, nodes, inputs = list(self._blocks(views)), views.graph.nodes, len(self.gain)
+
+        def of(rows: np.ndarray) -> sparse.csr_matrix:
+            reserve(8 * len(rows) * inputs, "The propagated features", "use the default recipe")
+            return stacked(map(self._finished, rectified(blocks, rows, inputs)), len(rows) * inputs)
+
+        def survey() -> tuple[float, float]:
+            """The work is what a sparse product would do."""
+            degree, macs = np.diff(views.smooth.indptr).astype(np.int64), []
+
+            def hop(values: np.ndarray) -> np.ndarray:
+                macs.append(int(degree @ np.count_nonzero(values, axis=1)))
+                return product(views.smooth, values)
+
+            for number, view in enumerate(self.settings.views):
+                for columns in views.groups(np.unique(self.column[self.view == number])):
+                    views.compute(view, columns, hop)
+            chunks = (
+                each + np.float32(self.settings.offset)
+                for each in rectified(blocks, np.arange(nodes), inputs)
+            )
+            over, filled = np.sum(
+                [[np.count_nonzero(each > bar) for bar in (_OVER, 0)] for each in chunks], axis=0
+            )
+            return sum(macs) / nodes, float(over / max(filled, 1))
+
+        return Rates(of, nodes, survey)
+
+    def _sparsely(self, views: Views) -> Rates:
         def compute() -> list[np.ndarray]:
-            values, macs = self._sparse_values(graph)
+            values, macs = self._sparse_values(views)
             return [values.data, values.indices, values.indptr, np.array([macs])]
 
-        inputs = str(self.settings.views), self.view, self.column, self.gain
-        *parts, (macs,) = cached(lambda: self._key(graph, *inputs), compute)
-        values = sparse.csr_matrix(tuple(parts), (graph.nodes, len(self.gain)))
+        inputs, nodes = (
+            (str(self.settings.views), self.view, self.column, self.gain),
+            views.graph.nodes,
+        )
+        *parts, (macs,) = cached(lambda: fingerprint(views.key(), *inputs), compute)
+        values = sparse.csr_matrix(tuple(parts), (nodes, len(self.gain)))
         if self.settings.offset:
             reserve(24 * np.prod(values.shape, dtype=float), "Rates with an offset", "set it to 0")
-            values = sparse.csr_matrix(values.toarray() + np.float32(self.settings.offset))
-        clipped = np.count_nonzero(values.data > 1.0001) / max(values.nnz, 1)
-        if values.data.max(initial=0) > 1:
-            np.minimum(values.data, 1, out=values.data)
-        return Rates.held(values, int(macs) / graph.nodes, clipped)
+            values = as_csr(values.toarray() + np.float32(self.settings.offset))
+        over = np.flatnonzero(values.data > 1)
+        clipped = np.count_nonzero(values.data[over] > _OVER) / max(values.nnz, 1)
+        values.data[over] = 1
+        return Rates.held(values, lambda: (int(macs) / nodes, clipped))
 
-    def _sparse_values(self, graph: Graph) -> tuple[sparse.csr_matrix, int]:
+    def _sparse_values(self, views: Views) -> tuple[sparse.csr_matrix, int]:
         """With the multiply-accumulates that they took."""
-        macs = [0]
-        features, smooth = self.features(graph), normalised(graph.adjacency)
+        features, smooth, macs = views.features(), views.smooth, [0]
         degree = np.diff(smooth.indptr).astype(np.int64)
 
         def hop(values: sparse.csr_matrix) -> sparse.csr_matrix:
@@ -150,12 +196,9 @@ class Preprocessing:
             values.eliminate_zeros()
         return values, macs[0]
 
-    def _budgeted(self, graph: Graph, steps: int) -> Rates:
+    def _budgeted(self, views: Views, steps: int) -> Rates:
         """A large graph's narrow views stay on the disk, and give rates a batch at a time."""
-        features = partial(self.features, graph)
-        mapped = graph.large and is_caching()
-        width = features().shape[1] if mapped else (features := cache(features))().shape[1]  # type: ignore[assignment]
-        views = Views(graph, features, width, partial(self._key, graph))
+        graph = views.graph
 
         def of(rows: np.ndarray) -> sparse.csr_matrix:
             values = apportion(
@@ -170,9 +213,9 @@ class Preprocessing:
             for number, view in enumerate(self.settings.views)
         )
         macs = passes * (graph.adjacency.nnz / graph.nodes + 1)
-        if mapped and views.narrow:
-            return Rates(of, graph.nodes, macs)
-        return Rates.held(of(np.arange(graph.nodes)), macs)
+        if graph.large and is_caching() and views.narrow:
+            return Rates(of, graph.nodes, lambda: (macs, 0.0))
+        return Rates.held(of(np.arange(graph.nodes)), lambda: (macs, 0.0))
 
     def _blocks(self, views: Views) -> Iterator[Block]:
         keep = views.narrow and is_caching()

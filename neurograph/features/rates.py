@@ -16,21 +16,20 @@ class Rates:
 
     of: Callable[[np.ndarray], sparse.csr_matrix]  # the (rows, inputs) rates, in [0, 1]
     samples: int
-    propagation_macs: float = 0.0  # a node
-    clipped: float = 0.0  # the share of the non-zero values that exceeded 1
+    # Propagation's work a node, and the share of the non-zero values that exceeded 1.
+    survey: Callable[[], tuple[float, float]] = lambda: (0.0, 0.0)
     layer: str | None = None  # the trained layer that runs on the host, if there is one
     layer_macs: float = 0.0  # its work for each sample
     shared_macs: float = 0.0  # and its work for all of them at once
 
     @classmethod
-    def held(cls, values: sparse.csr_matrix, macs: float, clipped: float = 0.0) -> Rates:
+    def held(cls, values: sparse.csr_matrix, survey: Callable[[], tuple[float, float]]) -> Rates:
         """Rates that are all in memory."""
         whole = np.arange(values.shape[0])
         return cls(
             lambda rows: values if np.array_equal(rows, whole) else values[rows],
             len(whole),
-            macs,
-            clipped,
+            survey,
         )
 
     @cached_property

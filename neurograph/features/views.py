@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -11,11 +11,13 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.data.graph import Graph, fingerprint
+from neurograph.features.budget import Block
 from neurograph.features.cache import cached
 from neurograph.features.propagation import PAGERANK_HOPS, normalised, product, propagate
 from neurograph.features.settings import View
 from neurograph.spikes.lanes import LANES, aligned_zeros
 
+_CHUNK = 2**19  # values
 _NARROW, _SMALL = 512, 2**26  # columns, and values, up to which a whole view is worth its disk
 
 
@@ -25,13 +27,39 @@ def _densify(
     columns: np.ndarray,
     values: np.ndarray,
     place: np.ndarray,
+    first: int,
+    last: int,
     block: np.ndarray,
 ) -> None:
     for row in prange(len(block)):
-        for k in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+        start, stop = starts[row], starts[row + 1]
+        if stop - start == len(place):  # a full row needs no search
+            start += first
+        else:
+            start += np.searchsorted(columns[start:stop], first)
+        for k in range(np.uintp(start), np.uintp(stop)):
+            if columns[k] > last:
+                break
             at = place[np.uintp(columns[k])]
             if at >= 0:
-                block[row, at] += values[k]
+                block[row, np.uintp(at)] = values[k]
+
+
+@njit(cache=True, parallel=True)
+def _spread(block: Block, rows: np.ndarray, inputs: np.ndarray) -> None:
+    for node in prange(len(rows)):
+        values = block.values[rows[node]]
+        for i in range(len(block.inputs)):
+            inputs[node, block.inputs[i]] = max(values[block.columns[i]] * block.gains[i], 0)
+
+
+def rectified(blocks: Sequence[Block], rows: np.ndarray, inputs: int) -> Iterator[np.ndarray]:
+    """The (rows, inputs) values, with negative ones as 0, a few rows at a time."""
+    for some in np.array_split(rows, len(rows) * inputs // _CHUNK + 1):
+        values = np.empty((len(some), inputs), np.float32)
+        for block in blocks:
+            _spread(block, some, values)
+        yield values
 
 
 def hops(view: View) -> int:
@@ -41,7 +69,7 @@ def hops(view: View) -> int:
 @dataclass
 class Views:
     graph: Graph
-    features: Callable[[], sparse.csr_matrix]  # X
+    features: Callable[[], sparse.csr_matrix]  # X, with sorted rows
     width: int
     key: Callable[[], str]  # stands for X
 
@@ -54,18 +82,26 @@ class Views:
     def smooth(self) -> sparse.csr_matrix:
         return normalised(self.graph.adjacency)
 
+    def fill_up(self, hop_count: int) -> bool:
+        """Whether that many hops are likely to leave few zeros."""
+        graph = self.graph
+        reach = (graph.adjacency.nnz / graph.nodes + 1) ** min(hop_count, 8)
+        return bool(graph.features.nnz * reach > graph.nodes * self.width / 2)
+
     def groups(self, columns: np.ndarray) -> Iterator[np.ndarray]:
         size = 32 if self.graph.large else 64
         return (columns[start : start + size] for start in range(0, len(columns), size))
 
-    def compute(self, view: View, columns: np.ndarray) -> np.ndarray:
-        """(nodes, at least as many columns) of that view."""
+    def compute(
+        self, view: View, columns: np.ndarray, hop: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> np.ndarray:
+        """(nodes, at least as many columns) of that view. The columns ascend."""
         matrix, place = self.features(), np.full(self.width, -1, np.int32)
         place[columns] = np.arange(len(columns))
         block = aligned_zeros(self.graph.nodes, len(columns) + -len(columns) % LANES)
-        _densify(matrix.indptr, matrix.indices, matrix.data, place, block)
+        _densify(matrix.indptr, matrix.indices, matrix.data, place, columns[0], columns[-1], block)
         del matrix
-        return propagate(partial(product, self.smooth), block, view) if view else block
+        return propagate(hop or partial(product, self.smooth), block, view) if view else block
 
     def kept(self, view: View, columns: np.ndarray) -> np.ndarray:
         """The same through the cache."""

@@ -12,7 +12,8 @@ from neurograph.network.layers import FULL_DECAY, VECTORS, Layer, Network
 from neurograph.spikes import SpikeTrains, neurons
 
 _BATCH_STATES = 2**19  # neuron-steps at a time, so that a batch stays in the cache
-_NARROW, _RASTER_OPERATIONS = 32, 16  # neurons; synaptic operations a slot
+_NARROW = 32  # neurons
+FEW_SPIKES = 0.2  # the share of slots below which adding rows beats a dense product
 
 
 class Trace(NamedTuple):
@@ -63,10 +64,9 @@ def trace(network: Network, trains: SpikeTrains) -> dict[str, Trace]:
 def prefers_raster(trains: SpikeTrains, width: int) -> bool:
     """Whether the first layer, of `width` neurons, is faster on a raster than on events.
 
-    A raster costs time for each slot, spike or not, and saves time for each synaptic operation.
     Both give the same whole numbers.
     """
-    return width > _NARROW and trains.density * width > _RASTER_OPERATIONS
+    return width > _NARROW and trains.density > FEW_SPIKES
 
 
 def first_drive(trains: SpikeTrains, layer: Layer) -> np.ndarray:

@@ -9,11 +9,10 @@ import torch
 from torch.nn import functional
 from torch.nn.grad import conv2d_input
 
-from neurograph.network.emulator import integrate
+from neurograph.network import emulator
 from neurograph.spikes import SpikeTrains, neurons
 from neurograph.spikes.windows import Windows
 
-_FEW_SPIKES = 0.2  # the share of slots below which adding rows beats a matrix product
 _SAMPLE = 8192
 
 
@@ -38,16 +37,20 @@ def images(frames: torch.Tensor, height: int, width: int) -> torch.Tensor:
 
 def product(spikes: torch.Tensor, weights: torch.Tensor, windows: Windows) -> torch.Tensor:
     """What `RelaySynapses` gives, by torch's own products on any device."""
-    if windows.places == 1 and windows.size == windows.inputs and not windows.padding:
-        return spikes @ weights.T
+    if windows == Windows(1, 1, windows.inputs):
+        if not spikes.is_cpu:
+            return spikes @ weights.T
+        # As a 1 x 1 convolution it goes to oneDNN, which on some processors is twice as fast.
+        drive = functional.conv2d(spikes[:, :, None].permute(0, 3, 1, 2), weights[..., None, None])
+        return drive.permute(0, 2, 3, 1)[:, :, 0]
     drive = functional.conv2d(
         images(spikes, windows.height, windows.width),
         images(weights, windows.kernel, windows.kernel),
         stride=windows.stride,
         padding=windows.padding,
     )
-    # cuDNN may convolve by a transform, which is not exact; the sums are whole numbers.
-    drive.data.round_()
+    if not drive.is_cpu:  # cuDNN may convolve by an inexact transform; the sums are whole numbers
+        drive.data.round_()
     return drive.permute(0, 2, 3, 1).reshape(*spikes.shape[:2], -1)
 
 
@@ -70,7 +73,7 @@ class RelaySynapses(torch.autograd.Function):
         to_weights = windows.weight_gradient(spikes.detach().numpy(), gradient.numpy())
         to_spikes = None
         if ctx.needs_input_grad[0] and windows == Windows(1, 1, windows.inputs):
-            to_spikes = gradient @ weights
+            to_spikes = product(gradient, weights.T, Windows(1, 1, len(weights)))
         elif ctx.needs_input_grad[0]:
             to_images = conv2d_input(
                 images(spikes, windows.height, windows.width).shape,
@@ -88,7 +91,7 @@ def synapses(spikes: torch.Tensor, weights: torch.Tensor, windows: Windows) -> t
     if spikes.is_cpu:
         flat = spikes.detach().numpy().reshape(-1)
         sample = flat[:: len(flat) // _SAMPLE | 1]
-        if np.count_nonzero(sample) < _FEW_SPIKES * len(sample):
+        if np.count_nonzero(sample) < emulator.FEW_SPIKES * len(sample):
             drive: torch.Tensor = RelaySynapses.apply(spikes, weights, windows)
             return drive
     return product(spikes, weights, windows)
@@ -106,7 +109,7 @@ class Dynamics(torch.autograd.Function):
         surrogate: tuple[float, float],
     ) -> torch.Tensor:
         values = table.detach().numpy()
-        spikes, voltage = integrate(drive.detach().numpy(), values, *keeps, np.float32)
+        spikes, voltage = emulator.integrate(drive.detach().numpy(), values, *keeps, np.float32)
         ctx.saved = voltage.reshape(len(voltage), -1), values, factors(keeps, surrogate)
         return torch.from_numpy(spikes)
 

@@ -70,8 +70,9 @@ def summarise(
     # Of node features, only a budget looks at the inputs that are zero.
     features = inputs.settings if isinstance(inputs, Preprocessing) else None
     scanned = test.filled.sum() if features and features.scaling != "budget" else network.inputs
+    propagation, clipped = rates.survey()
     layer = rates.layer_macs + rates.shared_macs / len(labels)
-    host = HostWork(rates.propagation_macs, float(scanned + test.events.input_spikes), layer)
+    host = HostWork(propagation, float(scanned + test.events.input_spikes), layer)
     baselines = _graph_baselines(graph, trained_baselines) if isinstance(graph, Graph) else {}
     plain = float(np.mean(test.plain_classes == labels))
     baselines |= own_baselines(network, test.filled, plain, host)
@@ -92,7 +93,7 @@ def summarise(
             "weight_bits": classifier.recipe.neurons.weight_bits,
             **({"features": features.model_dump(mode="json")} if features else {}),
             "host_layer": rates.layer,
-            "clipped_rates": rates.clipped,
+            "clipped_rates": clipped,
         },
         "events": asdict(test.events),
         **price(network, test.events, host, baselines, profiles, int(peak)),

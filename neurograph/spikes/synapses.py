@@ -68,18 +68,19 @@ def paint(source: Rows, raster: np.ndarray, parts: int) -> None:
             marks[:] = 0
 
 
-@njit(cache=True)
+@njit(cache=True, parallel=True)
 def count(source: Rows, by_node: np.ndarray, by_input: np.ndarray) -> None:
-    events = scratch(source)
-    for node in range(len(by_node)):
-        by_node[node] = fire(source, node, events)
-        for e in range(by_node[node]):
-            by_input[events[e, 0]] += 1
+    """`by_input` has a row for each part."""
+    for part in prange(len(by_input)):
+        events = scratch(source)
+        for node in share(len(by_node), part, len(by_input)):
+            by_node[node] = fire(source, node, events)
+            for e in range(by_node[node]):
+                by_input[part, np.uintp(events[e, 0])] += 1
 
 
-@njit(cache=True)
-def record(source: Rows, events: np.ndarray) -> None:
-    """Fill `events`, which has exactly the room for them, node after node."""
-    done = 0
-    for node in range(len(source.rows)):
-        done += fire(source, node, events[done:])
+@njit(cache=True, parallel=True)
+def record(source: Rows, starts: np.ndarray, events: np.ndarray) -> None:
+    """Fill `events`, in which each node's begin at its entry of `starts`."""
+    for node in prange(len(starts)):
+        fire(source, np.intp(node), events[starts[node] :])

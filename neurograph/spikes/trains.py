@@ -106,14 +106,15 @@ class SpikeTrains:
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
         """The number of spikes of each node, and of each input."""
-        by_node, by_input = np.zeros(len(self), np.int64), np.zeros(self.inputs, np.int64)
+        by_node = np.zeros(len(self), np.int64)
+        by_input = np.zeros((numba.get_num_threads(), self.inputs), np.int64)
         synapses.count(self._source, by_node, by_input)
-        return by_node, by_input
+        return by_node, by_input.sum(axis=0)
 
     def events(self) -> Events:
         by_node, _ = self.counts()
         events = np.empty((by_node.sum(), 2), dtype=np.int32)
-        synapses.record(self._source, events)
+        synapses.record(self._source, np.cumsum(by_node) - by_node, events)
         return Events(np.repeat(np.arange(len(self), dtype=np.int32), by_node), *events.T)
 
     def raster(self, dtype: type = np.int8) -> np.ndarray:

@@ -29,6 +29,7 @@ from neurograph.targets.verify import compare
 from neurograph.verbs.workers import cores, in_order
 
 _LAVA_SHARD = 2500  # nodes
+_CONVOLVED = 60  # images that pay for a process; Lava convolves one pair of channels at a time
 
 
 def execute(
@@ -45,11 +46,12 @@ def execute(
     return run_on_lava(network, trains, "chip", on_loihi=True)
 
 
-def lava_jobs(backend: str, nodes: int, jobs: int | None) -> int:
+def lava_jobs(network: Network, backend: str, nodes: int, jobs: int | None) -> int:
     """Local processes pay only for many nodes on Lava; the emulator already uses every core."""
     if jobs is not None:
         return jobs
-    return min(cores(), max(nodes // (8 * _LAVA_SHARD), 1)) if backend == "lava" else 1
+    worth = _CONVOLVED if any(each.windows for each in network.layers.values()) else 8 * _LAVA_SHARD
+    return min(cores(), max(nodes // worth, 1)) if backend == "lava" else 1
 
 
 def _execute_in_shards(
@@ -109,7 +111,7 @@ def simulate(
     if save_spikes is not None:
         spare_runs(Path(save_spikes))
         reserve(len(trains) * network.inputs * network.steps, "The input spikes", "lower --limit")
-    jobs = lava_jobs(backend, len(trains), jobs)
+    jobs = lava_jobs(network, backend, len(trains), jobs)
     activity = _execute_in_shards(network, trains, backend, layout, jobs, scheduler)
     check = compare(test.spikes[:limit], activity.output, trains.nodes)
     check["events"] = asdict(activity_events(network, trains, activity))

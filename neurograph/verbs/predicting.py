@@ -131,7 +131,7 @@ def predict(
             classifier.encode(rates.of(rows), rows)
             for rows in batches(network, np.arange(rates.samples))
         )
-        jobs = lava_jobs(backend, rates.samples, jobs)
+        jobs = lava_jobs(network, backend, rates.samples, jobs)
         answers = in_order(partial(_answer, network, backend), shards, jobs, scheduler)
         classes, status, counts = map(np.concatenate, zip(*answers, strict=True))
     names = np.array([*classifier.class_names, ""], dtype=object)[classes]

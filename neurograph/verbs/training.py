@@ -41,7 +41,7 @@ MOST_EVIDENCE = 100_000  # test samples whose rates and spikes a run keeps
 def run(data: Any = None, *, baselines: bool = True, **options: Any) -> Run:
     """`train`, then run the test samples on Lava and compare their spikes with the trained model's.
 
-    Of images and whole graphs it runs the first thousand. The outcome is in `report["lava"]`.
+    It runs the first 250 images or 1,000 graphs. The outcome is in `report["lava"]`.
     """
     result = train(data, baselines=baselines, **options)
     simulate(result, limit=TASKS[result.classifier.recipe.task].on_lava)
@@ -145,8 +145,6 @@ def _evaluate(
     if len(graph.labels) > len(workshop.data.labels):
         with stopwatch("features"):
             chosen = replace(chosen, rates=classifier.rates(graph))
-    if chosen.rates.clipped:
-        progress.note(f"{chosen.rates.clipped:.2%} of the rates exceed 1 and are clipped.")
     rivals: dict[str, Any] = {}
     measured = None
     if baselines and isinstance(graph, Graph) and graph.nodes > MOST_BASELINE_NODES:
@@ -161,6 +159,8 @@ def _evaluate(
             right = workshop.teachers(graph).argmax(axis=1) == graph.labels
             held = {"validation": parts.validation, "test": parts.test}
             report["teacher"] = {part: float(right[nodes].mean()) for part, nodes in held.items()}
+    if clipped := report["network"]["clipped_rates"]:
+        progress.note(f"{clipped:.2%} of the rates exceed 1 and are clipped.")
     report["measured_gpu"] = measured
     report["training"] = {
         "seconds_per_epoch": statistics.median(chosen.history.seconds),

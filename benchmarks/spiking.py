@@ -1,0 +1,117 @@
+"""Encoding, training and inference, by neurograph and by its peers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import peers
+import torch
+from measure import Cost, Work, cost
+from scipy import sparse
+
+from neurograph.network.emulator import emulate
+from neurograph.network.events import activity_events
+from neurograph.nn import Neurons, SpikingClassifier, Windows
+from neurograph.spikes import encode
+from neurograph.training.loop import Examples, Trainer
+from neurograph.training.recipe import Training
+
+Contest = tuple[Cost, dict[str, Cost]]  # ours, and each peer's
+
+
+@dataclass(frozen=True)
+class Job:
+    rates: sparse.csr_matrix  # of the training samples
+    targets: np.ndarray
+    test: sparse.csr_matrix
+    steps: int
+    hidden: tuple[int, ...] = ()
+    convolutions: tuple[tuple[Windows, int], ...] = ()
+    batch: int = 64
+    device: str = "cpu"
+
+    def ours(self, thresholds: str = "neuron") -> SpikingClassifier:
+        torch.manual_seed(0)
+        settings = Neurons(hidden=self.hidden, leak=0.1, thresholds=thresholds)
+        shape = self.rates.shape[1], self.targets.shape[1]
+        return SpikingClassifier(*shape, settings, convolutions=self.convolutions).to(self.device)
+
+    def theirs(self) -> dict[str, torch.nn.Module]:
+        torch.manual_seed(0)
+        sizes = [self.rates.shape[1], *self.hidden, self.targets.shape[1]]
+        if self.convolutions:
+            return {
+                "SpikingJelly": peers.SpikingJellyConv(self.convolutions, sizes[1:], self.steps)
+            }
+        return {name: kind(sizes, self.steps).to(self.device) for name, kind in peers.PEERS.items()}
+
+    def _dense(self, matrix: sparse.csr_matrix) -> torch.Tensor:
+        return torch.from_numpy(matrix.toarray()).to(self.device)
+
+    def encoding(self) -> Contest:
+        test = self._dense(self.test).split(self.batch)
+
+        def draw() -> None:
+            for batch in test:
+                peers.bernoulli(batch, (self.steps, *batch.shape))
+
+        return cost(lambda: encode(self.test, self.steps, "bernoulli").events()), {
+            "torch": cost(draw)
+        }
+
+    def training(self) -> Contest:
+        settings = Training(loss="mse-rate", batch_size=self.batch, learning_rate=0.002)
+        trainer = Trainer(self.ours(), settings)
+        ours = cost(
+            lambda: trainer.epoch(
+                Examples(encode(self.rates, self.steps, "bernoulli"), self.targets), 0
+            )
+        )
+        rates, targets = self._dense(self.rates), torch.from_numpy(self.targets).to(self.device)
+
+        def epoch_of(model: torch.nn.Module) -> Work:
+            optimiser = torch.optim.Adam(model.parameters(), 0.002)
+
+            def epoch() -> float:
+                for batch in torch.randperm(len(rates), device=self.device).split(self.batch):
+                    optimiser.zero_grad()
+                    loss = torch.nn.functional.mse_loss(model(rates[batch]), targets[batch])
+                    loss.backward()
+                    optimiser.step()
+                return loss.item()  # waits for a GPU
+
+            return epoch
+
+        return ours, {name: cost(epoch_of(model)) for name, model in self.theirs().items()}
+
+    def inference(self) -> Contest:
+        model, test = self.ours(), self._dense(self.test)
+        network = model.export(self.steps)
+
+        def classify() -> np.ndarray:
+            trains = encode(self.test, self.steps, "bernoulli")
+            output = (
+                emulate(network, trains).output
+                if self.device == "cpu"
+                else model.spikes(trains).numpy()
+            )
+            return output.sum(axis=2).argmax(axis=1)
+
+        @torch.no_grad()
+        def infer(peer: torch.nn.Module, size: int) -> torch.Tensor:
+            return torch.cat([peer(batch).argmax(dim=1) for batch in test.split(size)]).cpu()
+
+        return cost(classify), {
+            name: min(
+                cost(partial(infer, peer.eval(), size), at_least=0)
+                for size in (self.batch // 4, self.batch)
+            )
+            for name, peer in self.theirs().items()
+        }
+
+    def synaptic_ops(self) -> float:
+        """Of one inference."""
+        network, trains = self.ours().export(self.steps), encode(self.test, self.steps, "bernoulli")
+        return activity_events(network, trains, emulate(network, trains)).synaptic_ops * len(trains)
