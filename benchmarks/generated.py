@@ -20,7 +20,7 @@ SIZES = {
 def write_graph(folder: Path, nodes: int, edges: int, features: int) -> Path:
     """nodes.csv, edges.csv and features.npy."""
     folder.mkdir(parents=True, exist_ok=True)
-    random = np.random.default_rng(0)
+    random = np.random.default_rng([nodes, edges])
     ids = random.permutation(nodes).astype(np.int32)
     labels = np.argsort(ids) % CLASSES
     csv.write_csv(pa.table({"id": np.arange(nodes), "label": labels}), folder / "nodes.csv")

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from neurograph.verbs.training import run as run
     from neurograph.verbs.training import train as train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Graph": "data",

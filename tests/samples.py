@@ -4,6 +4,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+import neurograph
+
 TINY = {
     "images": {
         "images.convolutions": [
@@ -51,3 +53,10 @@ def tastes(seed=0):
     user, item = np.divmod(random.permutation(60 * 40)[:1200], 40)
     rating = np.where(user % 2 == item % 2, 4, 1) + random.integers(2, size=len(user))
     return pd.DataFrame({"user": [f"u{n}" for n in user], "item": item, "rating": rating})
+
+
+def data_of(task):
+    if task == "images":
+        pixels, labels = bars()
+        return neurograph.load(pixels, label=labels)
+    return neurograph.load(shapes() if task == "graphs" else tastes())

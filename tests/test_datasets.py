@@ -1,7 +1,9 @@
 import gzip
 import hashlib
+import io
 import pickle
 import threading
+import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -24,7 +26,7 @@ def server(monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_response(200)
-            self.send_header("Content-Length", str(len(CONTENT)))
+            self.send_header("Content-Length", str(max(len(CONTENT), len(httpd.answers[0]))))
             self.end_headers()
             self.wfile.write(httpd.answers.pop(0))
 
@@ -47,6 +49,17 @@ def test_a_download_survives_an_interruption_and_a_wrong_file(server, tmp_path):
         assert not list(tmp_path.iterdir())
     for _ in range(2):  # the second time, the server has no answer left
         assert (download("a", server.dataset, tmp_path) / "a.npz").read_bytes() == CONTENT
+
+
+def test_a_file_inside_an_archive_is_checked_by_its_own_sum(server, tmp_path):
+    dataset, server.answers = server.dataset.model_copy(update={"archive": "all.zip"}), []
+    for content in CONTENT[::-1], CONTENT:
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            archive.writestr("a.npz", content)
+        server.answers.append(buffer.getvalue())
+    with pytest.raises(InputError, match=r"all\.zip .its checksum is wrong"):
+        download("a", dataset, tmp_path)
+    assert (download("a", dataset, tmp_path) / "a.npz").read_bytes() == CONTENT
 
 
 def test_offline_the_message_says_where_to_put_the_files(server, tmp_path):

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import QUICK, ROOT, cli, cli_json
+from samples import data_of
 
 import neurograph
 from neurograph import InputError, files
@@ -28,6 +29,16 @@ def test_runs_of_format_1_open_whole(name, tmp_path):
     check = neurograph.simulate(run, "emulator")["emulator"]
     assert check["spikes"] > 0 == check["mismatched_spikes"]
     predictions = neurograph.predict(run, STORED / "graph")
+    assert np.array_equal(predictions.counts[run.test.nodes], run.test.spikes.sum(axis=2))
+    assert neurograph.report(run)["accuracy"] == run.report["accuracy"]
+
+
+@pytest.mark.parametrize("task", ["images", "graphs", "ratings"])
+def test_runs_of_format_2_open_whole(task, tmp_path):
+    run = neurograph.open_run(STORED / f"format2-{task}").save(tmp_path / "copy")
+    check = neurograph.simulate(run, "emulator")["emulator"]
+    assert check["spikes"] > 0 == check["mismatched_spikes"]
+    predictions = neurograph.predict(run, data_of(task))
     assert np.array_equal(predictions.counts[run.test.nodes], run.test.spikes.sum(axis=2))
     assert neurograph.report(run)["accuracy"] == run.report["accuracy"]
 

@@ -8,20 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import DATA, cli, cli_json, python
-from samples import TINY, bars, shapes, tastes
+from samples import TINY, bars, data_of, shapes, tastes
 
 import neurograph
 from neurograph import InputError
 from neurograph.data import choose_split
 from neurograph.features.splines import Splines, basis
 from neurograph.training import checkpoint, loop
-
-
-def data_of(task):
-    if task == "images":
-        pixels, labels = bars()
-        return neurograph.load(pixels, label=labels)
-    return neurograph.load(shapes() if task == "graphs" else tastes())
 
 
 @pytest.fixture(scope="module", params=list(TINY))

@@ -16,6 +16,7 @@ PUBLISHED = read_toml(Path(__file__).with_name("published.toml"))
 GRAPHS = PUBLISHED["zhao_table1"]["datasets"]
 PLANETOID = GRAPHS[:3]
 SMALL = [*PLANETOID, "acm"]
+DENSE = ["amazon_photo", "amazon_computers"]  # over a quarter of their input slots spike
 SPLIT_II = "64/16/20"
 
 
@@ -33,6 +34,14 @@ def _authors(tau: float, threshold: float, rate: float, height: float) -> dict[s
     return dict(zip(fields, (tau, threshold, rate, height), strict=True))
 
 
+def _schedule(annealed: bool, updates: int, width: float) -> dict[str, Any]:
+    return {
+        "training.anneal": annealed,
+        "training.updates": updates,
+        "neurons.surrogate_width": width,
+    }
+
+
 def grid(trial: Trial) -> list[list[dict[str, Any]]]:
     """What the papers leave out, as stages that are settled one after another."""
     if trial.recipe == "spikinggcn-n":
@@ -42,6 +51,15 @@ def grid(trial: Trial) -> list[list[dict[str, Any]]]:
         ]
     if trial.recipe == "spikinggcn" and trial.data in SMALL:
         return [_values("neurons.surrogate_height", 1, 8, 64)]
+    if trial.recipe == "spikinggcn" and trial.data in DENSE:
+        short, long = _schedule(False, 1200, 0.3), _schedule(True, 2400, 4)
+        return [
+            [
+                _authors(80, 0.2, 0.002, 64) | short,
+                _authors(32, 0.1, 0.02, 512) | short,
+                _authors(32, 0.1, 0.002, 64) | long,
+            ]
+        ]
     if trial.recipe == "spikinggcn":
         return [[_authors(80, 0.2, 0.002, 64), _authors(32, 0.1, 0.02, 512)]]
     if trial.recipe == "drsgnn" and trial.data in SMALL:
@@ -57,7 +75,11 @@ def grid(trial: Trial) -> list[list[dict[str, Any]]]:
         scales = [
             {"neurons.threshold": t, "neurons.weight_range": r} for t, r in ((0.5, 0.5), (24, 2))
         ]
-        return [_values("training.weight_decay", 0.002, 0.05), scales]
+        stages = [_values("training.weight_decay", 0.002, 0.05), scales]
+        short = _schedule(False, 600, 1) | {"training.learning_rate": 0.003}
+        long = _schedule(True, 2400, 4) | {"training.learning_rate": 0.002}
+        long |= {"training.weight_decay": 0.0002, "neurons.threshold": 3, "neurons.weight_range": 2}
+        return stages + [[short, long]] * (trial.data in DENSE)
     return []
 
 

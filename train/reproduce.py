@@ -14,6 +14,7 @@ from pathlib import Path
 import default_tables as default
 import energy_tables as energy
 import paper_tables as papers
+import task_tables
 from bench import Bench
 
 from neurograph import progress
@@ -32,6 +33,7 @@ PARTS = {
         papers.unstated_scalings,
         papers.active,
         papers.plots,
+        task_tables.tasks,
         energy.zhu_tables_3_and_4,
         energy.charts,
     )

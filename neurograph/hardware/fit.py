@@ -16,9 +16,9 @@ from neurograph.network.circuit import INPUT, Circuit, Projection
 
 # What one neuron alone may need too much of, and what to change if it does.
 _PER_CORE = {
-    "neurons_per_core": "keep fewer inputs (search.inputs)",
-    "synapse_bits_per_core": "keep fewer inputs (search.inputs) or lower neurons.weight_bits",
-    "axons_in_per_core": "keep fewer inputs (search.inputs) or a smaller hidden layer",
+    "neurons_per_core": "use smaller layers or fewer inputs (for nodes, search.inputs)",
+    "synapse_bits_per_core": "use fewer inputs or lower neurons.weight_bits",
+    "axons_in_per_core": "use smaller layers or fewer inputs (for nodes, search.inputs)",
     "axons_out_per_core": "use a smaller next layer",
     "thresholds_per_core": 'set neurons.thresholds = "layer"',
 }

@@ -114,7 +114,7 @@ def scratch(source: Rows) -> np.ndarray:
 
 
 @njit(cache=True)
-def fire(source: Rows, place: int, events: np.ndarray) -> int:
+def fire(source: Rows, place: int | np.intp, events: np.ndarray) -> int:
     """Write the (input, step) events of node number `place`, by input; return how many."""
     row = source.rows[place]
     start, stop = source.starts[row], source.starts[row + 1]

@@ -16,6 +16,10 @@ def plain_chain(network: Network, file_format: str) -> tuple[Layer, ...]:
     """The layers of a network that a feed-forward, reset-to-zero format can express."""
     if len(network.branches) > 1:
         raise InputError(f"This network adds two branches' spikes, which {file_format} cannot.")
+    if any(layer.windows for layer in network.layers.values()):
+        raise InputError(
+            f"neurograph writes no convolutions to {file_format}; use `neurograph.NetworkProcess`."
+        )
     if any(layer.subtract is not None for layer in network.layers.values()):
         raise InputError(
             f"This network resets by subtraction, and {file_format} only to zero. "

@@ -23,7 +23,7 @@ from neurograph.training.operators import Operator
 from neurograph.training.recipe import GraphEncoder, ImageEncoder, RatingEncoder, Recipe
 
 _TURN, _ZOOM, _SHIFT = 0.2, 0.1, 0.15  # the most distortion: radians; shares of size and half-width
-_PRIOR, _POWER = 5, 0.75  # messages are divided by (degree + prior)^power, so a few say less
+_PRIOR, _POWER = 5, 0.75  # a sum of messages is divided by (degree + prior)^power
 
 
 class Front(torch.nn.Module):
@@ -32,7 +32,6 @@ class Front(torch.nn.Module):
     inputs: int
     convolutions: tuple[tuple[Windows, int], ...] = ()
     weight_decay = 0.0
-    pace = 1.0  # its learning rate over the spiking layers'
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
@@ -140,10 +139,11 @@ class RatingFront(Front):
         self.bias = torch.nn.Parameter(0.1 * torch.randn(2, settings.channels))
 
     def embedding(self, silent: np.ndarray) -> torch.Tensor:
-        messages = self.senders.copy()
+        """Each node's mean message from the ratings that are not silent, scaled by its degree."""
+        messages, degree = self.senders.copy(), np.diff(self.senders.indptr)
         messages.data = (~silent[messages.data - 1]).astype(np.float32)
-        degree = np.ravel(messages.sum(axis=1))
-        messages.data *= np.repeat((degree + _PRIOR) ** -_POWER, np.diff(messages.indptr))
+        heard = np.maximum(np.ravel(messages.sum(axis=1)), 1)
+        messages.data *= np.repeat(degree / heard * (degree + _PRIOR) ** -_POWER, degree)
         messages.eliminate_zeros()
         weights = self.weights.cumsum(dim=1).flatten(0, 1)
         return Operator(messages)(weights) + self.bias[self.side]

@@ -69,7 +69,7 @@ class Trainer:
         ]
         if model.front is not None and (own := list(model.front.parameters())):
             groups.append({"params": own, "weight_decay": model.front.weight_decay})
-            self.rates.append(settings.learning_rate * model.front.pace)
+            self.rates.append(settings.learning_rate)
         self.optimiser = torch.optim.Adam(groups, fused=torch.__version__ >= "2.4")
 
     def epochs(self, examples: Examples) -> int:

@@ -44,7 +44,7 @@ class NodeWorkshop(Workshop):
                 self.teachers = Teachers(
                     graph, split.validation, (part, places), recipe.teachers, seed, self.checkpoint
                 )
-            some = np.random.default_rng(seed).permutation(graph.nodes)[: 2 * graphs.LARGE]
+            some = np.random.default_rng([seed, 1]).permutation(graph.nodes)[: 2 * graphs.LARGE]
             self.taught, probed = np.sort(some), np.arange(part.nodes)
         settings = recipe.features
         if settings.integration == "unlearnable":

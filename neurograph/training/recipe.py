@@ -102,7 +102,7 @@ class GraphEncoder(Settings):
 
 class RatingEncoder(Settings):
     channels: int = Field(default=64, ge=1, le=4096)
-    dropout: float = Field(default=0.4, ge=0, lt=1)  # of the messages
+    dropout: float = Field(default=0.6, ge=0, lt=1)  # of the messages
     weight_decay: NonNegativeFloat = 0.7  # divided by the number of training ratings
 
 

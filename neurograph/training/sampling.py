@@ -12,7 +12,7 @@ _WALKS = 8
 
 def sample_nodes(graph: Graph, split: Split, size: int, seed: int) -> np.ndarray:
     """`size` nodes in order: labelled ones, and others that random walks from them reach."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng([seed, 2])  # the plain seed would repeat the split's shuffle
     shares = (split.train, _TRAIN), (split.validation, _VALIDATION)
     found = [random.permutation(nodes)[: max(int(share * size), 1)] for nodes, share in shares]
     starts, walkers = graph.adjacency.indptr, np.concatenate(found)

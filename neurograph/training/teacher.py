@@ -14,13 +14,15 @@ from torch.nn import functional
 
 from neurograph import progress
 from neurograph.data import Graph, Split
+from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
-from neurograph.features.propagation import normalised, pagerank
+from neurograph.features.propagation import normalised, pagerank, product
 from neurograph.training.checkpoint import Arrays, Checkpoint
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of
 from neurograph.training.recipe import Teacher
 
 _DROPOUT = 0.5
+_ROWS = 2**17
 _REFRESH = 5  # epochs between updates of the consistency target
 _MEMORY = 0.93  # of the running mean of the weights, each epoch
 
@@ -48,11 +50,15 @@ class GraphTeacher(torch.nn.Module):
         if not self.settings.neighbour_weights:
             return values
         own, neighbours = values.chunk(2, dim=1)
-        return own + smooth(neighbours)
+        return own + smooth(neighbours) if self.training else smooth(neighbours).add_(own)
 
     def forward(self, features: Product, smooth: Operator) -> torch.Tensor:
         hidden = features(self.first, _DROPOUT * self.training)
-        hidden = hidden - self.mean @ self.first
+        hidden = (
+            hidden - self.mean @ self.first
+            if self.training
+            else hidden.sub_(self.mean @ self.first)
+        )
         if self.training:
             hidden = hidden * torch.from_numpy(self.drop_nodes())[:, None]
         hidden = functional.relu(self._gather(hidden, smooth) + self.bias)
@@ -72,7 +78,7 @@ def _accuracy(beliefs: np.ndarray, graph: Graph, nodes: np.ndarray) -> float:
 
 
 def sharpened(beliefs: np.ndarray, power: int) -> np.ndarray:
-    raised = (beliefs / beliefs.max(axis=1, keepdims=True)) ** power
+    raised = (beliefs / beliefs.max(axis=1, keepdims=True).astype(np.float32)) ** power
     raised[raised < 1e-12] = 0  # denormal numbers would slow every later step
     return raised / raised.sum(axis=1, keepdims=True)
 
@@ -164,13 +170,21 @@ class Teachers:
         smooth = Operator(normalised(graph.adjacency))
 
         def features(weights: torch.Tensor, _: float) -> torch.Tensor:
-            """Holds the features, which may be mapped from the disk, no longer than it must."""
-            return Operator(prepared(graph, self.columns))(weights)
+            """A slice of the rows at a time, since a large graph's are mapped from the disk."""
+            result = torch.empty(graph.nodes, weights.shape[1])
+            size = _ROWS if is_caching() else graph.nodes
+            for start in range(0, graph.nodes, size):
+                rows = prepared(graph, self.columns)[start : start + size]
+                result[start : start + size] = torch.from_numpy(
+                    product(rows, weights.detach().numpy())
+                )
+            return result
 
-        return (model.beliefs(features, smooth) for model in self.models)
+        precision = np.float16 if graph.large else np.float32
+        return (model.beliefs(features, smooth).astype(precision) for model in self.models)
 
     def _mean(self, beliefs: Iterable[np.ndarray]) -> np.ndarray:
-        return reduce(iadd, beliefs) / np.float32(len(self.models))
+        return reduce(iadd, beliefs) / len(self.models)
 
     def __call__(self, graph: Graph) -> np.ndarray:
         """(nodes, classes) probabilities, on this graph or one with more nodes."""
