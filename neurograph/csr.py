@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-_CHUNK = 2**20  # values
+_CHUNK = 2**19  # values
 
 
 def row_chunks(matrix: Any) -> Iterator[Any]:
@@ -32,8 +32,18 @@ def stacked(chunks: Iterable[sparse.csr_matrix], room: int) -> sparse.csr_matrix
     return sparse.csr_matrix((values[:done], columns[:done], pointers), (len(pointers) - 1, width))
 
 
+def canonical(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    """With sorted rows and no repeats. Transposing twice is a far faster sort than SciPy's own."""
+    matrix = matrix if matrix.has_sorted_indices else matrix.tocsc().tocsr()
+    matrix.sum_duplicates()
+    return matrix
+
+
 def _from_dense(dense: np.ndarray) -> sparse.csr_matrix:
     flat, firsts = np.ravel(dense), np.arange(len(dense) + 1) * dense.shape[1]
+    if flat.all():
+        columns = np.tile(np.arange(dense.shape[1], dtype=np.int32), len(dense))
+        return sparse.csr_matrix((flat.astype(np.float32), columns, firsts), dense.shape)
     filled = np.flatnonzero(flat != 0)
     starts = np.searchsorted(filled, firsts)
     columns = filled - np.repeat(firsts[:-1], np.diff(starts))

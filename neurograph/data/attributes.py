@@ -156,5 +156,6 @@ class Attributes:
             given = np.flatnonzero(place >= 0)
             moves = np.ones(len(given), np.float32), (given, place[given])
             joined = joined @ sparse.csr_matrix(moves, (len(place), len(names)))
-        joined.eliminate_zeros()
+        if not joined.data.all():
+            joined.eliminate_zeros()
         return joined.astype(np.float32, copy=False), names

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from neurograph.csr import canonical
 from neurograph.errors import InputError
 from neurograph.limits import within
 
@@ -193,7 +194,7 @@ def finish(
     structural = features.shape[1] == 0
     if structural:
         features = _with_degrees(sparse.identity(nodes, np.float32, "csr"), adjacency)
-    features.sum_duplicates()
+    features = canonical(features)
     known = labels != UNLABELLED
     facts = {
         f"Self-loops dropped, since every node gets one: {loops:,}.": loops,

@@ -97,7 +97,9 @@ class Nodes:
         table = np.full(largest + 2, -1, np.int32)
         table[ids.to_numpy()] = np.arange(len(ids))
         places = table.take(wanted.to_numpy(), mode="clip")
-        padded = pc.sum(pc.starts_with(names, "0")).as_py() != pc.sum(pc.equal(names, "0")).as_py()
+        # A number with a leading zero is longer than the id that it equals.
+        lengths = pc.binary_length(self.ids).to_numpy().astype(np.int8)
+        padded = pc.sum(pc.binary_length(names), min_count=0).as_py() != lengths.take(places).sum()
         return None if padded or places.min(initial=0) < 0 else places
 
     def locate(self, table: Table, column: int) -> np.ndarray:

@@ -130,7 +130,10 @@ def _tidy(values: Any) -> pa.Array:
         )
     if not (is_text(column) or pa.types.is_large_string(column.type)):
         column = pa.array(map(_cell, column.to_pylist()), pa.string())
-    column = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    column = column.cast(pa.string())
+    text = np.frombuffer(column.buffers()[2] or b"", np.int8)
+    if text.min(initial=127) <= ord(" "):  # a space, a control character, or not ASCII
+        column = pc.utf8_trim_whitespace(column)
     empty = pc.equal(pc.binary_length(column), 0)
     return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
 

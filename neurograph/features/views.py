@@ -23,26 +23,25 @@ _NARROW, _SMALL = 512, 2**26  # columns, and values, up to which a whole view is
 
 @njit(cache=True, parallel=True)
 def _densify(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+    wanted: np.ndarray,
     place: np.ndarray,
-    first: int,
-    last: int,
+    read: np.ndarray,
     block: np.ndarray,
 ) -> None:
+    """`read` is how much of each row earlier blocks took, which spares the next one a search."""
+    starts, columns, values = matrix
+    first, last = wanted[0], wanted[-1]
     for row in prange(len(block)):
-        start, stop = starts[row], starts[row + 1]
-        if stop - start == len(place):  # a full row needs no search
-            start += first
-        else:
-            start += np.searchsorted(columns[start:stop], first)
-        for k in range(np.uintp(start), np.uintp(stop)):
-            if columns[k] > last:
-                break
+        k, stop = np.uintp(starts[row] + read[row]), np.uintp(starts[row + 1])
+        if read[row] and columns[k - np.uintp(1)] >= first:
+            k = np.uintp(starts[row])
+        while k < stop and columns[k] <= last:
             at = place[np.uintp(columns[k])]
             if at >= 0:
                 block[row, np.uintp(at)] = values[k]
+            k += np.uintp(1)
+        read[row] = np.intp(k) - starts[row]
 
 
 @njit(cache=True, parallel=True)
@@ -82,6 +81,10 @@ class Views:
     def smooth(self) -> sparse.csr_matrix:
         return normalised(self.graph.adjacency)
 
+    @cached_property
+    def _read(self) -> np.ndarray:
+        return np.zeros(self.graph.nodes, np.int32)
+
     def fill_up(self, hop_count: int) -> bool:
         """Whether that many hops are likely to leave few zeros."""
         graph = self.graph
@@ -99,7 +102,7 @@ class Views:
         matrix, place = self.features(), np.full(self.width, -1, np.int32)
         place[columns] = np.arange(len(columns))
         block = aligned_zeros(self.graph.nodes, len(columns) + -len(columns) % LANES)
-        _densify(matrix.indptr, matrix.indices, matrix.data, place, columns[0], columns[-1], block)
+        _densify((matrix.indptr, matrix.indices, matrix.data), columns, place, self._read, block)
         del matrix
         return propagate(hop or partial(product, self.smooth), block, view) if view else block
 
