@@ -61,15 +61,19 @@ def _cells(case: str, rows: Iterable[Row]) -> Iterable[list[str]]:
 
 
 def _throughput(jobs: dict[str, Job], seconds: dict[str, float]) -> str:
-    square = torch.rand(2048, 2048)
-    peak = 2048**3 / cost(partial(torch.mm, square, square)).seconds
+    square, image = torch.rand(2048, 2048), torch.rand(32, 8, 8, 2048).permute(0, 3, 1, 2)
+    products = (
+        partial(torch.mm, square, square),
+        partial(torch.conv2d, image, square[..., None, None]),
+    )
+    peak = 2048**3 / min(cost(each).seconds for each in products)
     rates = {case: job.synaptic_ops() / seconds[case] for case, job in jobs.items()}
     rows = [[case, f"{rate / 1e9:.1f}", f"{rate / peak:.0%}"] for case, rate in rates.items()]
     table = markdown_table(
         ["Emulating", "Billions of synaptic operations a second", "Share of the peak"], rows
     )
     return (
-        f"{table}\n\nThe peak is what the vector units do in a large dense FP32 matrix product: "
+        f"{table}\n\nThe peak is what the vector units do in the fastest dense FP32 product: "
         f"{peak / 1e9:.0f} billion multiply-accumulates a second."
     )
 

@@ -123,3 +123,14 @@ def test_laplacian_positions_skip_each_components_trivial_vector():
 def test_positions_of_a_graph_too_small_for_them_are_padded(edges):
     adjacency = from_edges(np.zeros(edges, int), np.ones(edges, int), 3)
     assert np.count_nonzero(laplacian(adjacency, 4).any(axis=0)) == edges
+
+
+@given(seeds, st.integers(1, 150))
+def test_a_budget_goes_to_the_strongest_claims_among_many_inputs(seed, spikes):
+    values = np.random.default_rng(seed).integers(-3, 40, (1, 500)).astype(np.float32) ** 3
+    inputs = np.arange(500)
+    block = Block(values, inputs, np.ones(500, np.float32), inputs)
+    claims = (values[0, :, None] / (np.arange(32, dtype=np.float32) + 0.5)).ravel()
+    winners = np.argsort(-claims, kind="stable")[:spikes] // 32
+    counts = apportion([block], np.arange(1), 500, spikes, 32).toarray()[0]
+    assert np.array_equal(counts, np.bincount(winners, minlength=500))

@@ -1,5 +1,7 @@
 """What large graphs get, tried on small ones by lowering the limits."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import QUICK, seeds, toy_graph
@@ -10,7 +12,7 @@ import neurograph
 from neurograph import csr
 from neurograph.data import choose_split
 from neurograph.data import graph as graphs
-from neurograph.features import Features, Preprocessing, preprocessing, views
+from neurograph.features import Features, Preprocessing, preprocessing, scaling, views
 from neurograph.features.cache import caching
 from neurograph.reports import outcome
 from neurograph.training import teacher
@@ -55,11 +57,35 @@ def test_the_cache_computes_once_and_goes_by_content(features, monkeypatch, tmp_
     with caching(tmp_path):
         assert same(fitted.rates(toy_graph(), 32).values, expected)
         assert same(fitted.rates(toy_graph(seed=1), 32).values, other)
-    for module in views, preprocessing:
+    for module in views, scaling:
         monkeypatch.setattr(module, "propagate", None)
     monkeypatch.setattr(preprocessing, "position_rates", None)
     with caching(tmp_path):
         assert same(fitted.rates(toy_graph(), 32).values, expected)
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(graph, tmp_path):
+    (tmp_path / "file").touch()
+    fitted = Preprocessing.fit(graph, BUDGET)
+    with caching(tmp_path / "file" / "cache"):
+        found = fitted.rates(graph, 32).values
+    assert same(found, fitted.rates(graph, 32).values)
+
+
+@pytest.mark.parametrize("fields", [{}, {"offset": 0.05}, {"scaling": "max", "views": (0, 1)}])
+def test_dense_and_sparse_propagation_give_the_same_rates(graph, fields, monkeypatch):
+    signed = replace(
+        graph, features=graph.features.multiply(np.arange(24) % 5 - 1).tocsr().astype(np.float32)
+    )
+    signed.features.eliminate_zeros()
+    fitted, found, surveys = Preprocessing.fit(signed, Features(**fields)), [], []
+    monkeypatch.setattr(views.Views, "fill_up", lambda *_: True)
+    for narrow in True, False:
+        monkeypatch.setattr(views.Views, "narrow", narrow)
+        found.append(fitted.rates(signed, 32))
+        surveys.append(Preprocessing.fit(graph, Features(**fields)).rates(graph, 32).survey())
+    assert np.allclose(*(each.values.toarray() for each in found), atol=1e-6)
+    assert surveys[0] == pytest.approx(surveys[1]) and surveys[0][0] > 0
 
 
 def test_a_sample_has_labels_and_their_neighbours():

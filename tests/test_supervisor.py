@@ -107,3 +107,10 @@ def test_a_script_needs_no_main_guard_and_no_torch(folder, tmp_path):
         "print([name for name in ('torch', 'lava') if name in sys.modules])"
     )
     assert python(script, folder).split() == ["0", "[]"]
+
+
+def test_lavas_process_starts_without_the_slow_imports():
+    code = (
+        "import sys, neurograph.targets.processes, neurograph.targets.layouts; print(*sys.modules)"
+    )
+    assert not {"numba", "torch", "scipy.signal"} & set(python(code).split())

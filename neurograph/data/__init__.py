@@ -51,25 +51,13 @@ def load(
     """
     if task is not None and task not in TASKS:
         raise InputError(f"Unknown task '{task}'; choose from {', '.join(TASKS)}.")
-    column = label if isinstance(label, str) else None
-    ignored = [ignore] if isinstance(ignore, str) else ignore
-    found = _found(
-        data, edges, features, label, (column, id, ignored, labelled, feature_names, task)
-    )
-    if task not in (None, found.task):
-        raise InputError(f"{found.name} holds {found.task}, where {task} are needed.")
-    return found
-
-
-def _found(data: Any, edges: Any, features: Any, label: Any, choices: tuple[Any, ...]) -> Data:
-    _, id, ignore, *_ = choices
     name = BUILT_IN if data is None else data.lower() if isinstance(data, str) else None
     if isinstance(data, Data) or name == BUILT_IN or name in DATASETS:
         if any(each is not None for each in (edges, features, label, id)) or ignore:
             raise InputError(
                 "Edges, features and column names go with a node table, not a whole graph."
             )
-        return load_named(name) if name else data
+        return _of_task(load_named(name) if name else data, task)
     if isinstance(data, str | Path) and not Path(data).exists():
         names = ", ".join([BUILT_IN, *DATASETS])
         raise InputError(f"'{data}' is neither a file, a folder nor one of the data sets {names}.")
@@ -78,6 +66,15 @@ def _found(data: Any, edges: Any, features: Any, label: Any, choices: tuple[Any,
     from neurograph.data.sources import read
     from neurograph.data.table import release_tables
 
-    found = read(data, edges, features, label, Choices(*choices))
+    column = label if isinstance(label, str) else None
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    choices = Choices(column, id, ignored, labelled, feature_names, task)
+    found = read(data, edges, features, label, choices)
     release_tables()
+    return _of_task(found, task)
+
+
+def _of_task(found: Data, task: str | None) -> Data:
+    if task not in (None, found.task):
+        raise InputError(f"{found.name} holds {found.task}, where {task} are needed.")
     return found

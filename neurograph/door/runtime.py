@@ -17,7 +17,6 @@ with repairs():
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
     from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
-    from lava.proc.conv.process import Conv
     from lava.proc.dense.process import Dense
     from lava.proc.io.sink import RingBuffer as BufferSink
     from lava.proc.io.source import RingBuffer as BufferSource
@@ -35,7 +34,6 @@ __all__ = [
     "AbstractSubProcessModel",
     "BufferSink",
     "BufferSource",
-    "Conv",
     "Dense",
     "InPort",
     "LIFReset",
@@ -54,6 +52,13 @@ __all__ = [
     "requires",
     "tag",
 ]
+
+
+def convolution() -> type:
+    """The `Conv` Process, which takes longer to import than all the rest."""
+    from lava.proc.conv.process import Conv
+
+    return Conv
 
 
 def adapters() -> tuple[type, type]:

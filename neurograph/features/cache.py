@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from filelock import FileLock
 
 from neurograph import files
 from neurograph.errors import InputError
+
+_SPARE_DISK = 2**32  # bytes that are left free for results
 
 Compute = Callable[[], Sequence[np.ndarray]]
 
@@ -60,6 +63,8 @@ class _Cache:
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):  # others wait for the first to compute it
             if not path.exists():
+                if shutil.disk_usage(self.folder).free < _SPARE_DISK:
+                    return compute()
                 with files.replacing(path) as temporary, temporary.open("wb") as new:
                     _save(new, compute())
         with path.open("rb") as stored:
@@ -95,7 +100,9 @@ def cached(key: Callable[[], str], compute: Compute) -> Sequence[np.ndarray]:
     try:
         return cache.fetch(key(), compute)
     except OSError as error:
-        where = cache.folder or f"{files.user_cache()} (XDG_CACHE_HOME moves it)"
+        if cache.folder:  # it only saves time, and a distant worker may not have it
+            return compute()
         raise InputError(
-            f"Cannot keep propagated features in {where}: {error.strerror}."
+            f"Cannot keep propagated features in {files.user_cache()}: {error.strerror}. "
+            "Set XDG_CACHE_HOME to a folder with room."
         ) from error

@@ -6,12 +6,15 @@ This is what is deployed, so it is also what events are counted on and what must
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from neurograph.network.layers import FULL_DECAY, Layer, Network, feedback_exponent
-from neurograph.spikes.windows import Windows
+
+if TYPE_CHECKING:
+    from neurograph.spikes.windows import Windows
 
 INPUT = "input"
 # Two synapses of this weight and exponent take half the state's range from u, which silences

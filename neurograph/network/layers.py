@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neurograph.errors import InputError
-from neurograph.spikes.windows import Windows
+
+if TYPE_CHECKING:
+    from neurograph.spikes.windows import Windows
 
 FULL_DECAY = 4096
 MIN_WEIGHT, MAX_WEIGHT = -256, 254
@@ -105,6 +108,8 @@ class Layer:
     @property
     def view(self) -> Windows:
         """The windows; a dense layer has one, over all its inputs."""
+        from neurograph.spikes.windows import Windows  # Lava's process does not wait for Numba
+
         return self.windows or Windows(1, 1, self.weights.shape[1])
 
     @property

@@ -50,7 +50,7 @@ def _neurons(population: Population, period: int) -> Any:
 def _synapses(projection: Projection, graded: bool) -> Any:
     if windows := projection.windows:
         filters = projection.weights.reshape(-1, windows.kernel, windows.kernel, windows.channels)
-        return lava.Conv(
+        return lava.convolution()(
             weight=filters[:, ::-1, ::-1].astype(np.int32),  # Lava convolves; torch correlates
             input_shape=tuple(windows[:3]),
             stride=windows.stride,
