@@ -26,14 +26,42 @@ def same(one, other):
     return one.nnz > 0 and one.shape == other.shape and (one != other).nnz == 0
 
 
+def identical(one, other):
+    parts = "indptr", "indices", "data"
+    return all(np.array_equal(getattr(one, part), getattr(other, part)) for part in parts)
+
+
 @settings(max_examples=20)
 @given(seeds)
 def test_chunks_build_the_matrix_that_scipy_builds(seed):
     random = np.random.default_rng(seed)
     dense = random.normal(size=(30, 7)) * (random.random((30, 7)) < random.uniform(0.2, 1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(csr, "_CHUNK", int(random.integers(1, 300)))
+        patch.setattr(csr.chunks, "_CHUNK", int(random.integers(1, 300)))
         assert same(csr.as_csr(dense), sparse.csr_matrix(dense, dtype=np.float32))
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_pairs_get_their_largest_weight_in_both_directions(seed):
+    random = np.random.default_rng(seed)
+    count = random.choice([0, 1, 2, 30, 200])
+    first, second = random.integers(9, size=(2, count))
+    weights = random.integers(random.choice([2, 5]), size=count) / 2
+    expected = np.zeros((9, 9))
+    np.maximum.at(expected, (first, second), weights * (first != second))
+    expected = sparse.csr_matrix(np.maximum(expected, expected.T))
+    assert identical(csr.symmetric(first, second, weights, 9), expected)
+
+
+@settings(max_examples=20)
+@given(seeds)
+def test_rows_are_sorted_and_their_repeats_added(seed):
+    random = np.random.default_rng(seed)
+    columns = random.integers(random.choice([5, 9000]), size=60)
+    starts = [0, *np.sort(random.integers(61, size=6)), 60]
+    matrix = sparse.csr_matrix((random.integers(1, 9, 60), columns, starts), (7, 9000), np.float32)
+    assert identical(csr.canonical(matrix), sparse.csr_matrix(matrix.toarray()))
 
 
 @pytest.mark.parametrize("narrow", [True, False])
@@ -43,7 +71,7 @@ def test_features_from_the_disk_equal_those_in_memory(narrow, monkeypatch, tmp_p
     expected = fitted.rates(graph, 32).values
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(graphs, "LARGE", 100)
-    monkeypatch.setattr(csr, "_CHUNK", 500)
+    monkeypatch.setattr(csr.chunks, "_CHUNK", 500)
     monkeypatch.setattr(views.Views, "narrow", narrow)
     with caching():
         assert same(fitted.rates(graph, 32).of(rows), expected[rows])

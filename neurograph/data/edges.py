@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
@@ -44,7 +47,8 @@ def read_edges(edges: Table, nodes: Nodes, notes: list[str]) -> sparse.coo_matri
         edges, weight = edges.with_header_as_row(), 2 if len(edges.names) == 3 else None
         notes.append("The edge table has no header; its first row is an edge.")
     within(edges.origin, edges=len(edges))
-    source, target = (nodes.locate(edges, end) for end in ends)
+    with ThreadPoolExecutor(len(ends)) as threads:
+        source, target = threads.map(partial(nodes.locate, edges), ends)
     unused = [name for at, name in enumerate(edges.names) if name and at not in (*ends, weight)]
     if unused:
         notes.append(f"Edge columns left out: {', '.join(unused)}. Only `weight` is used.")

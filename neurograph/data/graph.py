@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from neurograph.csr import canonical
+from neurograph.csr import canonical, symmetric
 from neurograph.errors import InputError
 from neurograph.limits import within
 
@@ -107,27 +107,8 @@ def _with_degrees(identities: sparse.csr_matrix, adjacency: sparse.csr_matrix) -
 
 def undirected(adjacency: sparse.spmatrix) -> sparse.csr_matrix:
     """Join two nodes with the largest weight of the edges between them, and drop self-loops."""
-    entries, nodes = sparse.coo_matrix(adjacency), adjacency.shape[0]
-    ends = np.minimum(entries.row, entries.col), np.maximum(entries.row, entries.col)
-    real = (ends[0] != ends[1]) & (entries.data != 0)
-    weights = entries.data[real]
-    if len(weights) and weights.min() < weights.max():
-        pairs = (ends[0].astype(np.int64) * nodes + ends[1])[real]
-        order = np.argsort(pairs)
-        pairs = pairs[order]
-        first = np.flatnonzero(np.diff(pairs, prepend=-1))
-        largest = np.maximum.reduceat(weights[order], first)
-        upper = sparse.csr_matrix(
-            (largest, np.divmod(pairs[first], nodes)), entries.shape, np.float32
-        )
-        return (upper + upper.T).tocsr()
-    # Truth values take a quarter of the room, and their repeats add up to one.
-    upper = sparse.csr_matrix((real, ends), entries.shape)
-    weight = weights[0] if len(weights) else 1
-    del ends, real, weights
-    both = (upper + upper.T).tocsr()
-    both.data = np.full(both.nnz, weight, np.float32)
-    return both
+    entries = sparse.coo_matrix(adjacency)
+    return symmetric(entries.row, entries.col, entries.data, entries.shape[0])
 
 
 def from_edges(source: np.ndarray, target: np.ndarray, nodes: int) -> sparse.csr_matrix:
@@ -189,7 +170,8 @@ def finish(
         )
     if not (np.isfinite(adjacency.data) & (adjacency.data >= 0)).all():
         raise InputError(f"{name}: edge weights must be finite and not negative; use their sizes.")
-    loops = np.count_nonzero(sparse.coo_matrix(adjacency).diagonal())
+    adjacency = adjacency.tocoo(copy=False)
+    loops = len(np.unique(adjacency.row[(adjacency.row == adjacency.col) & (adjacency.data != 0)]))
     listed, adjacency = adjacency.nnz - loops, undirected(adjacency)
     structural = features.shape[1] == 0
     if structural:
@@ -204,8 +186,8 @@ def finish(
         "There are no edges, so each node is classified by its own features.": not adjacency.nnz,
         "There are no features, so each node's identity and degree stand in.": structural,
         "Missing values are filled with the mean, or in a sparse column with 0.": np.isnan(
-            features.data
-        ).any(),
+            features.data.max(initial=0)
+        ),
         f"Nodes without a label: {np.count_nonzero(~known):,}.": class_names and not known.all(),
     }
     said += [text for text, holds in facts.items() if holds]

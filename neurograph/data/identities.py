@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -35,12 +36,23 @@ def id_column(table: Table, endpoints: pa.Array | None, taken: set[str]) -> int 
     # A frame's saved index comes after the columns that are really called ids.
     proper = [at for at in called if re.search("id$|^node$", key(table.names[at]))]
     columns = {at: as_text(table.columns[at]) for at in (*proper, *called, *free[:_LEADING])}
-    unique = [at for at, ids in columns.items() if pc.count_distinct(ids).as_py() == len(table)]
+
+    def unique(at: int) -> bool:
+        return bool(pc.count_distinct(columns[at]).as_py() == len(table))
+
     if endpoints is None or not len(endpoints):
-        measured = 0 not in unique or mask(pc.match_substring_regex(columns[0], _MEASURE)).any()
-        return next(iter(proper or called), None if measured else 0)
-    found = {at: mask(pc.is_in(endpoints, ids)).mean() for at, ids in columns.items()}
-    whole = [at for at in unique if found[at] == 1]
+        if called or 0 not in columns:
+            return next(iter(proper or called), None)
+        measured = not unique(0) or mask(pc.match_substring_regex(columns[0], _MEASURE)).any()
+        return None if measured else 0
+    found = {  # hashing the few endpoints is quicker than hashing every id
+        at: mask(pc.is_in(endpoints, ids.filter(pc.is_in(ids, endpoints)))).mean()
+        for at, ids in columns.items()
+    }
+    whole = [at for at in columns if found[at] == 1]
+    if len(whole) == 1 and whole[0] in called:
+        return whole[0]
+    whole = list(filter(unique, whole))
     if not whole:  # a likely column still gives a better message about the fault
         likely = called or [at for at in found if at == 0 and found[at] > 0.9]
         return max(likely, key=found.__getitem__, default=None)
@@ -84,23 +96,31 @@ class Nodes:
         counted = any(self.ids.equals(as_text(pa.array(rows + first))) for first in (0, 1))
         return rows if counted else self.order
 
-    def _by_number(self, names: pa.Array) -> np.ndarray | None:
-        """Where ids are small whole numbers, a table finds them far sooner than their text does."""
+    @cached_property
+    def _places(self) -> pa.Array | None:
+        """Where ids are small whole numbers, the node of each; far quicker than matching text."""
         try:
             pc.cast(self.ids[-1:], pa.uint32())  # refuses most text at once
-            ids, wanted = (pc.cast(each, pa.uint32()) for each in (self.ids, names))
+            ids = pc.cast(self.ids, pa.uint32())
         except pa.ArrowInvalid:
             return None
         largest = pc.max(ids).as_py()
-        if names.null_count or largest > 8 * len(ids) or not as_text(ids).equals(self.ids):
+        if largest > 8 * len(ids) or not as_text(ids).equals(self.ids):
             return None
-        table = np.full(largest + 2, -1, np.int32)
+        table = np.full(largest + 1, -1, np.int32)
         table[ids.to_numpy()] = np.arange(len(ids))
-        places = table.take(wanted.to_numpy(), mode="clip")
+        return pa.array(table)
+
+    def _by_number(self, names: pa.Array) -> np.ndarray | None:
+        if self._places is None or names.null_count:
+            return None
+        try:
+            places = self._places.take(pc.cast(names, pa.uint32()))
+            spelt = pc.binary_length(self.ids).cast(pa.int8()).take(places)
+        except (pa.ArrowInvalid, pa.ArrowIndexError):
+            return None
         # A number with a leading zero is longer than the id that it equals.
-        lengths = pc.binary_length(self.ids).to_numpy().astype(np.int8)
-        padded = pc.sum(pc.binary_length(names), min_count=0).as_py() != lengths.take(places).sum()
-        return None if padded or places.min(initial=0) < 0 else places
+        return places.to_numpy() if pc.sum(spelt) == pc.sum(pc.binary_length(names)) else None
 
     def locate(self, table: Table, column: int) -> np.ndarray:
         """The node that each row of another table names."""

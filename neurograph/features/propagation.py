@@ -10,7 +10,7 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.features.settings import View
-from neurograph.spikes.lanes import padded, sum_rows
+from neurograph.spikes.lanes import aligned, padded, sum_rows
 
 PAGERANK_HOPS, PAGERANK_RESTART = 8, 0.1
 
@@ -83,7 +83,7 @@ def product(
     """`matrix @ dense` in float32 on all cores, with `values` in place of the matrix's own."""
     values = matrix.data if values is None else values
     wide = padded(dense)
-    result = np.empty((matrix.shape[0], wide.shape[1]), dtype=np.float32)
+    result = aligned(matrix.shape[0], wide.shape[1])
     _product(matrix.indptr, matrix.indices, values, wide, result)
     return result[:, : dense.shape[1]]
 

@@ -15,9 +15,10 @@ from neurograph.features.budget import Block
 from neurograph.features.cache import cached
 from neurograph.features.propagation import PAGERANK_HOPS, normalised, product, propagate
 from neurograph.features.settings import View
-from neurograph.spikes.lanes import LANES, aligned_zeros
+from neurograph.spikes.lanes import LANES, aligned
 
 _CHUNK = 2**19  # values
+_GROUP = 32  # columns in a block
 _NARROW, _SMALL = 512, 2**26  # columns, and values, up to which a whole view is worth its disk
 
 
@@ -33,6 +34,8 @@ def _densify(
     starts, columns, values = matrix
     first, last = wanted[0], wanted[-1]
     for row in prange(len(block)):
+        for at in range(block.shape[1]):
+            block[row, at] = 0
         k, stop = np.uintp(starts[row] + read[row]), np.uintp(starts[row + 1])
         if read[row] and columns[k - np.uintp(1)] >= first:
             k = np.uintp(starts[row])
@@ -92,8 +95,7 @@ class Views:
         return bool(graph.features.nnz * reach > graph.nodes * self.width / 2)
 
     def groups(self, columns: np.ndarray) -> Iterator[np.ndarray]:
-        size = 32 if self.graph.large else 64
-        return (columns[start : start + size] for start in range(0, len(columns), size))
+        return (columns[start : start + _GROUP] for start in range(0, len(columns), _GROUP))
 
     def compute(
         self, view: View, columns: np.ndarray, hop: Callable[[np.ndarray], np.ndarray] | None = None
@@ -101,7 +103,7 @@ class Views:
         """(nodes, at least as many columns) of that view. The columns ascend."""
         matrix, place = self.features(), np.full(self.width, -1, np.int32)
         place[columns] = np.arange(len(columns))
-        block = aligned_zeros(self.graph.nodes, len(columns) + -len(columns) % LANES)
+        block = aligned(self.graph.nodes, len(columns) + -len(columns) % LANES)
         _densify((matrix.indptr, matrix.indices, matrix.data), columns, place, self._read, block)
         del matrix
         return propagate(hop or partial(product, self.smooth), block, view) if view else block

@@ -12,18 +12,26 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 LANES = 8
 _WIDE, _WIDEST = 32, 64
 _LINE = 64  # bytes; a vector that straddles two cache lines costs double
 
 
-@njit(cache=True)
-def aligned_zeros(rows: int, width: int) -> np.ndarray:
-    spare = np.zeros(rows * width + _LINE // 4, dtype=np.float32)
+@register_jitable
+def aligned(rows: int, width: int) -> np.ndarray:
+    """Room for float32 rows, not cleared."""
+    spare = np.empty(rows * width + _LINE // 4, dtype=np.float32)
     skip = (_LINE - np.intp(spare.ctypes.data) % _LINE) % _LINE // 4
     return spare[skip : skip + rows * width].reshape(rows, width)
+
+
+@register_jitable
+def aligned_zeros(rows: int, width: int) -> np.ndarray:
+    zeros = aligned(rows, width)
+    zeros[:] = 0
+    return zeros
 
 
 @njit(inline="always")

@@ -39,7 +39,16 @@ def sparse_product(left: sparse.csr_matrix, right: sparse.csr_matrix) -> sparse.
     columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
     if len(values):
         _multiply(*shared, (starts, columns, values))
-    return sparse.csr_matrix((values, columns, starts), shape=(left.shape[0], right.shape[1]))
+    product = sparse.csr_matrix((values, columns, starts), shape=(left.shape[0], right.shape[1]))
+    product.has_canonical_format = True
+    return product
+
+
+def canonical(matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    """With sorted rows, and repeats added up."""
+    if matrix.has_canonical_format:
+        return matrix
+    return sparse_product(sparse.identity(matrix.shape[0], np.float32, "csr"), matrix)
 
 
 @njit(cache=True)
