@@ -16,8 +16,8 @@ def symmetric(
     alike = not len(weights) or weights.min() == weights.max()
     # One value then stands for all, which halves the memory.
     given = np.array(weights[:1] if alike else weights, np.float32)
-    ends = (np.require(each, np.int32, "CW") for each in (first, second))
-    values, columns, starts = _sorted(*_listed(*ends, given, size))
+    first, second = (np.require(each, np.int32, ["C", "W"]) for each in (first, second))
+    values, columns, starts = _sorted(*_listed(first, second, given, size))
     values = np.full(len(columns), given.max(initial=0)) if alike else values
     matrix = sparse.csr_matrix((values, columns, starts), (size, size))
     matrix.has_canonical_format = True
@@ -66,9 +66,9 @@ def _sorted(
     state[:, 0], state[:, 1] = ends[:-1], size
     for column in range(size):
         for k in range(starts[column], starts[column + 1]):
-            row = np.uintp(listed[k])
-            at = np.uintp(state[row, 0] - (state[row, 1] == column))
-            columns[at], state[row, 0], state[row, 1] = column, at + np.uintp(1), column
+            own = state[np.uintp(listed[k])]
+            at = np.uintp(own[0] - (own[1] == column))
+            columns[at], own[0], own[1] = column, at + np.uintp(1), column
             if len(values):
                 values[at] = max(values[at], weights[k])
     return values, columns, ends
