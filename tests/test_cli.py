@@ -48,13 +48,14 @@ def test_help_imports_neither_torch_nor_lava():
 
 def test_compiled_kernels_are_cached_between_runs(trained):
     printed = python(
-        "import sys, neurograph; from neurograph.spikes import neurons, synapses\n"
+        "import gc, sys, neurograph; from numba.core.registry import CPUDispatcher\n"
         "neurograph.simulate(sys.argv[1], 'emulator')\n"
-        "for kernel in synapses.accumulate, neurons.integrate:\n"
-        "    print(len(kernel.stats.cache_hits), len(kernel.stats.cache_misses))",
+        "stats = [each.stats for each in gc.get_objects() if type(each) is CPUDispatcher]\n"
+        "print(sum(len(s.cache_hits) for s in stats), sum(len(s.cache_misses) for s in stats))",
         trained.folder,
     )
-    assert printed.split() == ["1", "0", "1", "0"]
+    hits, misses = map(int, printed.split())
+    assert hits >= 2 and misses == 0
 
 
 @pytest.mark.parametrize(

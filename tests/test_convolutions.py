@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 
 from neurograph import InputError
 from neurograph.door import slayer
-from neurograph.network import emulator
 from neurograph.network.circuit import lower
 from neurograph.network.emulator import emulate
 from neurograph.nn import Conv, Neurons, SpikingClassifier, Windows, fast
 from neurograph.nn.block import Fired
-from neurograph.spikes import encode
+from neurograph.spikes import encode, raster
 from neurograph.targets.lava import run_on_lava
 
 sides = st.integers(3, 8)
@@ -61,7 +60,8 @@ def test_every_kernel_gives_slayers_spikes_and_gradients(convolutional, seed, vi
         for block in model.blocks:
             block.fast = compiled
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(emulator, "FEW_SPIKES", few)
+            patch.setattr(fast, "FEW_SPIKES", few)
+            patch.setattr(raster, "MANY_SPIKES", few)
             spikes = model(Fired(trains, rates))
             assert np.array_equal(emulate(model.export(8), trains).output, spikes.detach().numpy())
         passes.append((spikes, torch.autograd.grad(spikes, [rates, *learned], direction)))

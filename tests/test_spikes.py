@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import neurograph
-from neurograph.spikes import encode
+from neurograph.spikes import SpikeTrains, encode
+from neurograph.spikes.raster import Raster, fastest_form
 
 
 def some_rates(seed, nodes=9, inputs=20):
@@ -58,22 +59,38 @@ def test_a_nodes_spikes_ignore_batch_order_and_company(seed, order, size):
     )
 
 
+@pytest.mark.parametrize("as_raster", [False, True])
 @settings(max_examples=25)
-@given(seeds, st.sampled_from([1, 7, 8, 20, 70]), st.sampled_from(["bernoulli", "rate"]))
-def test_event_kernels_equal_dense_products_on_any_thread_count(seed, neurons, encoder):
+@given(seeds, st.sampled_from([1, 7, 8, 20, 70, 150]), st.sampled_from(["bernoulli", "rate"]))
+def test_both_kernels_equal_dense_products_on_any_thread_count(as_raster, seed, neurons, encoder):
     random = np.random.default_rng(seed)
-    trains = encode(some_rates(seed), 12, encoder, seed=seed)
-    weights = random.integers(-256, 255, (neurons, 20))
-    gradient = random.standard_normal((12, 9, neurons)).astype(np.float32)
+    nodes, inputs, steps = random.integers(1, [200, 80, 14]).tolist()
+    trains = encode(some_rates(seed, nodes, inputs), steps, encoder, seed=seed)
+    spikes = Raster(trains.raster()) if as_raster else trains
+    weights = random.integers(-256, 255, (neurons, inputs))
+    gradient = random.standard_normal((steps, nodes, neurons)).astype(np.float32)
     results = []
     for threads in 1, numba.config.NUMBA_NUM_THREADS:
         numba.set_num_threads(threads)
         assert np.array_equal(
-            trains.drive(weights), np.einsum("oi,nit->tno", weights, trains.dense())
+            spikes.drive(weights), np.einsum("oi,nit->tno", weights, trains.dense())
         )
-        results.append(trains.weight_gradient(gradient))
+        results.append(spikes.weight_gradient(gradient))
     assert np.array_equal(*results)
-    assert np.allclose(results[0], np.einsum("tno,nit->oi", gradient, trains.dense()), atol=1e-4)
+    assert np.allclose(results[0], np.einsum("tno,nit->oi", gradient, trains.dense()), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rate", "nodes", "neurons", "form"),
+    [
+        (0.02, 9, 256, SpikeTrains),
+        (0.5, 9, 8, Raster),
+        (0.5, 900, 256, Raster),
+        (0.5, 900, 8, SpikeTrains),  # the raster would be far larger than the layer's state
+    ],
+)
+def test_density_chooses_between_events_and_a_raster(rate, nodes, neurons, form):
+    assert isinstance(fastest_form(encode(np.full((nodes, 700), rate), 32), neurons), form)
 
 
 @pytest.mark.parametrize("rate", [-0.1, 1.1, np.nan])

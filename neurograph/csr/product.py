@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numba
 import numpy as np
 from numba import njit, prange
-from numba.cpython.unsafe import numbers
 from scipy import sparse
 
 from neurograph.limits import reserve
+from neurograph.vectors import trailing_zeros
 
 _ONE, _SHIFT, _LOW = np.uint64(1), np.uint64(6), np.uint64(63)
-trailing_zeros: Any = numbers.trailing_zeros
 _RUN = 64  # rows that a thread takes at a time
 _ENTRY_BYTES = 24  # a value and an index, and the copies that later stages make
 

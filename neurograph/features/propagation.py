@@ -99,4 +99,4 @@ def _product(
     for place in prange(len(result)):
         row = np.intp(place)
         start, stop = starts[row], starts[row + 1]
-        sum_rows(result, row, dense, columns[start:stop], values[start:stop], stop - start)
+        sum_rows(result, row, dense, columns[start:stop], values[start:stop], stop - start, False)

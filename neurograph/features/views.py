@@ -15,7 +15,7 @@ from neurograph.features.budget import Block
 from neurograph.features.cache import cached
 from neurograph.features.propagation import PAGERANK_HOPS, normalised, product, propagate
 from neurograph.features.settings import View
-from neurograph.spikes.lanes import LANES, aligned
+from neurograph.spikes.lanes import aligned, in_lanes
 
 _CHUNK = 2**19  # values
 _GROUP = 32  # columns in a block
@@ -103,7 +103,7 @@ class Views:
         """(nodes, at least as many columns) of that view. The columns ascend."""
         matrix, place = self.features(), np.full(self.width, -1, np.int32)
         place[columns] = np.arange(len(columns))
-        block = aligned(self.graph.nodes, len(columns) + -len(columns) % LANES)
+        block = aligned(self.graph.nodes, in_lanes(len(columns)))
         _densify((matrix.indptr, matrix.indices, matrix.data), columns, place, self._read, block)
         del matrix
         return propagate(hop or partial(product, self.smooth), block, view) if view else block

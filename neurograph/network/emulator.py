@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from neurograph.errors import InputError
 from neurograph.network.layers import FULL_DECAY, VECTORS, Layer, Network
 from neurograph.spikes import SpikeTrains, neurons
+from neurograph.spikes.raster import fastest_form
 
 _BATCH_STATES = 2**19  # neuron-steps at a time, so that a batch stays in the cache
-_NARROW = 32  # neurons
-FEW_SPIKES = 0.2  # the share of slots below which adding rows beats a dense product
 
 
 class Trace(NamedTuple):
@@ -61,20 +61,12 @@ def trace(network: Network, trains: SpikeTrains) -> dict[str, Trace]:
     return dict(zip(network.layers, _traces(network, trains), strict=True))
 
 
-def prefers_raster(trains: SpikeTrains, width: int) -> bool:
-    """Whether the first layer, of `width` neurons, is faster on a raster than on events.
-
-    Both give the same whole numbers.
-    """
-    return width > _NARROW and trains.density > FEW_SPIKES
-
-
 def first_drive(trains: SpikeTrains, layer: Layer) -> np.ndarray:
     if layer.inputs != trains.inputs:
         raise InputError(f"The layer takes {layer.inputs} inputs, not {trains.inputs}.")
-    if layer.windows or prefers_raster(trains, layer.neurons):
+    if layer.windows:
         return layer.view.drive(trains.raster(), layer.weights)
-    return trains.drive(layer.weights)
+    return fastest_form(trains, layer.neurons).drive(layer.weights)
 
 
 def _traces(network: Network, trains: SpikeTrains) -> Iterator[Trace]:
@@ -95,6 +87,15 @@ def batch_size(steps: int, neurons: int) -> int:
     return max(_BATCH_STATES // (steps * neurons), 64)
 
 
+@njit(cache=True)
+def _tally(frames: np.ndarray, sign: np.int8) -> np.ndarray:
+    counts = np.zeros(frames.shape[1], np.int32)
+    for frame in range(len(frames)):
+        for neuron in range(len(counts)):
+            counts[neuron] += frames[frame, neuron] == sign
+    return counts
+
+
 def emulate(network: Network, trains: SpikeTrains) -> Activity:
     layers = network.layers
     last = [f"{branch}.{len(chain) - 1}" for branch, chain in enumerate(network.branches)]
@@ -106,9 +107,8 @@ def emulate(network: Network, trains: SpikeTrains) -> Activity:
     for number, batch in enumerate(trains.batches(size)):
         for name, (spikes, _) in trace(network, batch).items():
             signs = (1,) if layers[name].negative_threshold is None else (1, -1)
-            fired[name] += np.concatenate(
-                [(spikes == sign).sum(axis=0, dtype=np.int16).sum(axis=0) for sign in signs]
-            )
+            frames = spikes.reshape(-1, spikes.shape[2])
+            fired[name] += np.concatenate([_tally(frames, np.int8(sign)) for sign in signs])
             if name in last:
                 output[:, number * size :][:, :size] += spikes
     return Activity(output.transpose(1, 2, 0), fired)

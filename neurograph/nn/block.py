@@ -9,7 +9,7 @@ import torch
 
 from neurograph.door import slayer
 from neurograph.errors import InputError
-from neurograph.network.emulator import keep, prefers_raster
+from neurograph.network.emulator import keep
 from neurograph.network.layers import (
     FULL_DECAY,
     MAX_BIAS,
@@ -135,8 +135,8 @@ class Block(torch.nn.Module):
         if not self.fast:
             return self._by_slayer(self._raster(trains, rates).permute(1, 2, 0))
         weights = self.weights()
-        if isinstance(trains, SpikeTrains) and self._reads_events(trains):
-            drive = fast.EventSynapses.apply(weights, trains)
+        if isinstance(trains, SpikeTrains) and isinstance(self, Dense) and weights.is_cpu:
+            drive = fast.InputSynapses.apply(weights, trains)
         else:
             drive = fast.synapses(self._raster(trains, None), weights, self.windows)
         if rates is not None:  # once for all steps, since the rates do not change
@@ -148,10 +148,6 @@ class Block(torch.nn.Module):
             drive.contiguous(), self.table(), keeps, self.settings.surrogate
         )
         return output.permute(1, 2, 0)
-
-    def _reads_events(self, trains: SpikeTrains) -> bool:
-        dense = isinstance(self, Dense)
-        return dense and self.bias.is_cpu and not prefers_raster(trains, len(self.bias))
 
     def _raster(
         self, spikes: SpikeTrains | torch.Tensor, rates: torch.Tensor | None

@@ -11,22 +11,24 @@ from torch.nn.grad import conv2d_input
 
 from neurograph.network import emulator
 from neurograph.spikes import SpikeTrains, neurons
+from neurograph.spikes.raster import fastest_form
 from neurograph.spikes.windows import Windows
 
+FEW_SPIKES = 0.2  # the share of slots below which adding rows beats a dense product
 _SAMPLE = 8192
 
 
-class EventSynapses(torch.autograd.Function):
-    """Synaptic input straight from spike events."""
+class InputSynapses(torch.autograd.Function):
+    """Synaptic input straight from the encoder, as events or as a raster."""
 
     @staticmethod
     def forward(ctx: Any, weights: torch.Tensor, trains: SpikeTrains) -> torch.Tensor:
-        ctx.trains = trains
-        return torch.from_numpy(trains.drive(weights.detach().numpy()))
+        ctx.spikes = fastest_form(trains, len(weights))
+        return torch.from_numpy(ctx.spikes.drive(weights.detach().numpy()))
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return torch.from_numpy(ctx.trains.weight_gradient(gradient.numpy())), None
+        return torch.from_numpy(ctx.spikes.weight_gradient(gradient.numpy())), None
 
 
 def images(frames: torch.Tensor, height: int, width: int) -> torch.Tensor:
@@ -91,7 +93,7 @@ def synapses(spikes: torch.Tensor, weights: torch.Tensor, windows: Windows) -> t
     if spikes.is_cpu:
         flat = spikes.detach().numpy().reshape(-1)
         sample = flat[:: len(flat) // _SAMPLE | 1]
-        if np.count_nonzero(sample) < emulator.FEW_SPIKES * len(sample):
+        if np.count_nonzero(sample) < FEW_SPIKES * len(sample):
             drive: torch.Tensor = RelaySynapses.apply(spikes, weights, windows)
             return drive
     return product(spikes, weights, windows)

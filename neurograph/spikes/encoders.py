@@ -30,6 +30,9 @@ class Rows(NamedTuple):
     seed: int
 
 
+Room = tuple[np.ndarray, np.ndarray]  # for the input and the step of each of a node's events
+
+
 @njit(inline="always")
 def _mix(z: np.uint64) -> np.uint64:
     """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
@@ -60,10 +63,10 @@ def _draw(key: np.uint64, first: int, logs: np.ndarray) -> None:
 
 @njit(cache=True, error_model="numpy")
 def _bernoulli(
-    inputs: np.ndarray, rates: np.ndarray, steps: int, key: np.uint64, events: np.ndarray
+    inputs: np.ndarray, rates: np.ndarray, steps: int, key: np.uint64, events: Room
 ) -> int:
     """The silence before each spike is geometric, floor(ln U / ln(1 - p)): one draw a spike."""
-    slopes = np.empty(len(rates))
+    slopes, (which, when) = np.empty(len(rates)), events
     for k in range(len(rates)):
         p = np.float64(rates[k])
         slopes[k] = 1 / min(_log(max(1 - p, 1e-300)), -1e-15) if p < 1 else 0.0
@@ -78,43 +81,44 @@ def _bernoulli(
             drawn += 1
             if step >= steps:
                 break
-            events[np.uintp(count), 0], events[np.uintp(count), 1] = source, step
+            which[np.uintp(count)], when[np.uintp(count)] = source, step
             count += 1
     return count
 
 
 @njit(cache=True, error_model="numpy")
-def _evenly(inputs: np.ndarray, rates: np.ndarray, steps: int, events: np.ndarray) -> int:
+def _evenly(inputs: np.ndarray, rates: np.ndarray, steps: int, events: Room) -> int:
     """round(rate x steps) spikes, each in the middle of an equal share of the time."""
-    count = 0
+    count, (which, when) = 0, events
     for k in range(len(rates)):
         spikes = int(np.float64(rates[k]) * steps + 0.5)
         for spike in range(spikes):
-            events[count, 0], events[count, 1] = inputs[k], int((spike + 0.5) * steps / spikes)
+            which[count], when[count] = inputs[k], int((spike + 0.5) * steps / spikes)
             count += 1
     return count
 
 
 @njit(cache=True, error_model="numpy")
-def _integrating(inputs: np.ndarray, rates: np.ndarray, steps: int, events: np.ndarray) -> int:
+def _integrating(inputs: np.ndarray, rates: np.ndarray, steps: int, events: Room) -> int:
     """Eq. 13 of Zhu et al. 2022 with a constant input: V gains the rate, fires at 1, resets."""
-    count = 0
+    count, (which, when) = 0, events
     for k in range(len(rates)):
         gap = int(min(np.ceil(np.float32(1) / rates[k]), steps + 1))
         for step in range(gap - 1, steps, gap):
-            events[count, 0], events[count, 1] = inputs[k], step
+            which[count], when[count] = inputs[k], step
             count += 1
     return count
 
 
 @njit(cache=True)
-def scratch(source: Rows) -> np.ndarray:
+def scratch(source: Rows) -> Room:
     """Room for any one node's events. Memory that no spike reaches is never touched."""
-    return np.empty((source.widest * source.steps, 2), dtype=np.int32)
+    size = source.widest * source.steps
+    return np.empty(size, np.int32), np.empty(size, np.int32)
 
 
 @njit(cache=True)
-def fire(source: Rows, place: int | np.intp, events: np.ndarray) -> int:
+def fire(source: Rows, place: int | np.intp, events: Room) -> int:
     """Write the (input, step) events of node number `place`, by input; return how many."""
     row = source.rows[place]
     start, stop = source.starts[row], source.starts[row + 1]

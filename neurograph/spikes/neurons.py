@@ -13,19 +13,20 @@ import numpy as np
 from numba import njit, prange
 from numpy import trunc
 
-from neurograph.spikes.lanes import share
+from neurograph.spikes.lanes import aligned, share
 
 STATE = 2.0**23
 SHIFT = 64.0  # Lava shifts input, bias and threshold left by 6
 ZERO, ONE = np.float32(0), np.float32(1)
-BLOCK = 128  # neurons stepped together
+BLOCK = 384  # the most neurons stepped together
+_VECTOR = 32
 PARTS = 16  # shares of the work; a fixed number makes sums round alike with any number of threads
 
 # The rows of the parameter table, in weight units, one column a neuron.
 THRESHOLD, BIAS, SUBTRACT, NEGATIVE_THRESHOLD, NEGATIVE_SUBTRACT = range(5)
 # A block keeps all in one array. Rows at constant offsets cannot alias, so the loops vectorise.
-_HIGH, _BIAS, _LOWERED, _LOW, _RAISED, _U, _V, _INPUT, _LEVEL, _SIGN = range(0, 10 * BLOCK, BLOCK)
-_SUMS = 10 * BLOCK  # five more rows, for the gradient of the table
+_HIGH, _BIAS, _LOWERED, _LOW, _RAISED, _U, _V, _INPUT, _LEVEL = range(0, 9 * BLOCK, BLOCK)
+_SUMS = 9 * BLOCK  # five more rows, for the gradient of the table
 
 Single = np.float32
 
@@ -74,29 +75,37 @@ def step_back(outer, v, threshold, later, sharpness):  # type: ignore[no-untyped
 
 def tiled(table: np.ndarray, dtype: type) -> np.ndarray:
     """The table with `BLOCK` more columns, so that every block's parameters are one slice."""
-    columns = np.arange(table.shape[1] + BLOCK)
-    return np.ascontiguousarray(table.take(columns, axis=1, mode="wrap"), dtype)
+    columns = np.arange(table.shape[1] + BLOCK) % table.shape[1]
+    return table.astype(dtype).take(columns, axis=1)
 
 
 @njit(inline="always")
-def _begin(state: np.ndarray, table: np.ndarray, first: int) -> int:
+def _blocks(size: int, part: int) -> tuple[range, int]:
+    """Where the blocks of one of the `PARTS` start, and their length."""
+    length = min(max(size // PARTS // _VECTOR, 4) * _VECTOR, BLOCK)
+    own = share(-(-size // length), part, PARTS)
+    return range(own.start * length, own.stop * length, length), length
+
+
+@njit(inline="always")
+def _begin(state: np.ndarray, table: np.ndarray, first: int, count: int) -> int:
     """Clear the state, load the block's parameters and return their first column."""
     start = first % (table.shape[1] - BLOCK)
-    for i in range(_U, len(state)):
-        state[np.uintp(i)] = 0
-    for row in range(5):
-        for i in range(BLOCK):
-            state[np.uintp(row * BLOCK + i)] = table[row, np.uintp(start + i)]
+    for row in range(len(state) // BLOCK):
+        for i in range(count):
+            state[np.uintp(row * BLOCK + i)] = table[row, np.uintp(start + i)] if row < 5 else 0
     return start
 
 
 @njit(cache=True, error_model="numpy")
-def _forward(state: np.ndarray, keep_u: float, keep_v: float) -> None:
-    for i in range(BLOCK):
-        state[_U + i], state[_V + i], state[_INPUT + i], state[_SIGN + i], state[_LEVEL + i] = step(
+def _forward(
+    state: np.ndarray, drive: np.ndarray, spikes: np.ndarray, keep_u: float, keep_v: float
+) -> None:
+    for i in range(min(len(drive), BLOCK)):
+        state[_U + i], state[_V + i], state[_INPUT + i], sign, drive[i] = step(
             state[_U + i],
             state[_V + i],
-            state[_INPUT + i],
+            state[_INPUT + i] + drive[i],
             state[_HIGH + i],
             state[_BIAS + i],
             state[_LOWERED + i],
@@ -105,6 +114,7 @@ def _forward(state: np.ndarray, keep_u: float, keep_v: float) -> None:
             keep_u,
             keep_v,
         )
+        spikes[i] = np.int32(sign)
 
 
 @njit(cache=True, parallel=True, error_model="numpy")
@@ -114,38 +124,38 @@ def integrate(
     """Fill `spikes` (1, 0 or -1), and replace `drive` with the voltage. `table` is `tiled`."""
     steps, size = drive.shape
     for part in prange(PARTS):
-        state = np.zeros(_SUMS)
-        for block in share(-(-size // BLOCK), part, PARTS):
-            first, last = block * BLOCK, min((block + 1) * BLOCK, size)
-            _begin(state, table, first)
+        state, (firsts, length) = aligned(1, _LEVEL, np.float64)[0], _blocks(size, part)
+        for first in firsts:
+            last = min(first + length, size)
+            _begin(state, table, first, last - first)
             for t in range(steps):
-                for i in range(last - first):
-                    state[np.uintp(_INPUT + i)] += drive[t, np.uintp(first + i)]
-                _forward(state, keep_u, keep_v)
-                for i in range(last - first):
-                    drive[t, np.uintp(first + i)] = state[np.uintp(_LEVEL + i)]
-                for i in range(last - first):
-                    spikes[t, np.uintp(first + i)] = np.int32(state[np.uintp(_SIGN + i)])
+                _forward(state, drive[t, first:last], spikes[t, first:last], keep_u, keep_v)
 
 
 @njit(cache=True, fastmath={"contract"}, error_model="numpy")
 def _backward(
-    state: np.ndarray, keep_u: Single, keep_v: Single, sharpness: Single, signed: bool
+    state: np.ndarray,
+    gradient: np.ndarray,
+    voltage: np.ndarray,
+    to_drive: np.ndarray,
+    factors: tuple[Single, Single, Single, Single],
+    signed: bool,
 ) -> None:
-    """Rows hold gradients here: `_SIGN` the spikes', and `_INPUT` the voltage's one step later."""
-    for i in range(BLOCK if signed else 0):
-        state[_BIAS + i], to_low, to_raised = step_back(
-            -state[_SIGN + i], -state[_LEVEL + i], state[_LOW + i], -state[_INPUT + i], sharpness
+    """Rows hold gradients here, and `_INPUT` is the voltage's one step later."""
+    (keep_u, keep_v, sharpness, peak), count = factors, min(len(gradient), BLOCK)
+    for i in range(count if signed else 0):
+        state[_LEVEL + i], to_low, to_raised = step_back(
+            -gradient[i] * peak, -voltage[i], state[_LOW + i], -state[_INPUT + i], sharpness
         )
         state[_SUMS + _LOW + i] += to_low
         state[_SUMS + _RAISED + i] += to_raised
-    for i in range(BLOCK):
+    for i in range(count):
         direct, to_high, to_lowered = step_back(
-            state[_SIGN + i], state[_LEVEL + i], state[_HIGH + i], state[_INPUT + i], sharpness
+            gradient[i] * peak, voltage[i], state[_HIGH + i], state[_INPUT + i], sharpness
         )
-        state[_INPUT + i] = direct - state[_BIAS + i]
+        state[_INPUT + i] = direct - state[_LEVEL + i]
         state[_V + i] = state[_INPUT + i] + keep_v * state[_V + i]
-        state[_U + i] = state[_V + i] + keep_u * state[_U + i]
+        state[_U + i] = to_drive[i] = state[_V + i] + keep_u * state[_U + i]
         state[_SUMS + _HIGH + i] += to_high
         state[_SUMS + _BIAS + i] += state[_V + i]
         state[_SUMS + _LOWERED + i] += to_lowered
@@ -166,24 +176,17 @@ def backpropagate(
     table of zeros for each of the `PARTS`.
     """
     steps, size = gradient.shape
-    keep_u, keep_v, sharpness, peak = factors
     signed = table[NEGATIVE_THRESHOLD, 0] < np.inf
     for part in prange(PARTS):
-        state = np.zeros(_SUMS + 5 * BLOCK, np.float32)
-        for block in share(-(-size // BLOCK), part, PARTS):
-            first, last = block * BLOCK, min((block + 1) * BLOCK, size)
-            start = _begin(state, table, first)
-            for i in range(BLOCK):
-                state[_BIAS + i] = 0  # the row is reused for what negative spikes give
+        state, (firsts, length) = aligned(1, _SUMS + 5 * BLOCK)[0], _blocks(size, part)
+        constants = factors[0], factors[1], factors[2], factors[3]
+        for first in firsts:
+            last = min(first + length, size)
+            start = _begin(state, table, first, last - first)
             for t in range(steps - 1, -1, -1):
-                for i in range(last - first):
-                    state[np.uintp(_SIGN + i)] = gradient[t, np.uintp(first + i)] * peak
-                for i in range(last - first):
-                    state[np.uintp(_LEVEL + i)] = voltage[t, np.uintp(first + i)]
-                _backward(state, keep_u, keep_v, sharpness, signed)
-                for i in range(last - first):
-                    to_drive[t, np.uintp(first + i)] = state[np.uintp(_U + i)]
+                given, level = gradient[t, first:last], voltage[t, first:last]
+                _backward(state, given, level, to_drive[t, first:last], constants, signed)
             for row in range(5):
-                for i in range(BLOCK):
+                for i in range(last - first):
                     total = state[np.uintp(_SUMS + row * BLOCK + i)]
                     to_table[part, row, np.uintp(start + i)] += total

@@ -6,9 +6,7 @@ import numpy as np
 from numba import njit, prange
 
 from neurograph.spikes.encoders import Rows, fire, scratch
-from neurograph.spikes.lanes import LANES, add_row, aligned_zeros, share
-
-_ONE = np.float32(1)
+from neurograph.spikes.lanes import LANES, add_row, aligned, share
 
 
 @njit(inline="always")
@@ -19,10 +17,10 @@ def _add_rows(
     width = target.shape[1]
     if width == LANES:  # as a constant, the width leaves one instruction in the loop
         for e in range(count):
-            add_row(target, to[e], source, of[e], _ONE, LANES)
+            add_row(target, to[e], source, of[e], None, LANES)
     else:
         for e in range(count):
-            add_row(target, to[e], source, of[e], _ONE, width)
+            add_row(target, to[e], source, of[e], None, width)
 
 
 @njit(cache=True, parallel=True)
@@ -30,26 +28,30 @@ def accumulate(source: Rows, weights: np.ndarray, drive: np.ndarray, parts: int)
     """drive[step, node] = the sum of the rows of `weights` whose inputs spike then."""
     steps, nodes, neurons = drive.shape
     for part in prange(parts):
-        events = scratch(source)
-        sums = aligned_zeros(steps, weights.shape[1])
+        which, when = scratch(source)
+        sums = aligned(steps, weights.shape[1])
         for node in share(nodes, part, parts):
-            _add_rows(sums, events[:, 1], weights, events[:, 0], fire(source, node, events))
+            sums[:] = 0
+            _add_rows(sums, when, weights, which, fire(source, node, (which, when)))
             for step in range(steps):
                 into, row = drive[step, node], sums[step]
                 for neuron in range(neurons):
                     into[neuron] = row[neuron]
-            sums[:] = 0
 
 
 @njit(cache=True, parallel=True)
 def scatter(source: Rows, gradient: np.ndarray, sums: np.ndarray) -> None:
-    """The transpose of `accumulate`: sums[part, input] += gradient[node, step] for each spike."""
-    parts = len(sums)
+    """The transpose of `accumulate`: sums[part, input] = gradient[step, node] over the spikes."""
+    (steps, nodes, neurons), (parts, _, width) = gradient.shape, sums.shape
     for part in prange(parts):
-        events = scratch(source)
-        for node in share(len(gradient), part, parts):
-            count = fire(source, node, events)
-            _add_rows(sums[part], events[:, 0], gradient[node], events[:, 1], count)
+        (which, when), mine, own = scratch(source), sums[part], aligned(steps, width)
+        mine[:], own[:] = 0, 0
+        for node in share(nodes, part, parts):
+            for step in range(steps):
+                into, row = own[step], gradient[step, node]
+                for neuron in range(neurons):
+                    into[neuron] = row[neuron]
+            _add_rows(mine, which, own, when, fire(source, node, (which, when)))
 
 
 @njit(cache=True, parallel=True)
@@ -57,10 +59,10 @@ def paint(source: Rows, raster: np.ndarray, parts: int) -> None:
     """Fill the (steps, nodes, inputs) `raster` with 1 at each spike and 0 elsewhere."""
     steps, nodes, inputs = raster.shape
     for part in prange(parts):
-        events, marks = scratch(source), np.zeros((steps, inputs), np.int8)
+        (which, when), marks = scratch(source), np.zeros((steps, inputs), np.int8)
         for node in share(nodes, part, parts):
-            for e in range(fire(source, node, events)):
-                marks[np.uintp(events[e, 1]), np.uintp(events[e, 0])] = 1
+            for e in range(fire(source, node, (which, when))):
+                marks[np.uintp(when[e]), np.uintp(which[e])] = 1
             for step in range(steps):
                 into, row = raster[step, node], marks[step]
                 for i in range(inputs):
@@ -68,19 +70,32 @@ def paint(source: Rows, raster: np.ndarray, parts: int) -> None:
             marks[:] = 0
 
 
+@njit(cache=True, fastmath=True)
+def mean_rate(source: Rows, sampled: int) -> float:
+    """The spikes of a node in a step, from a sample of the nodes."""
+    rows, total = source.rows[:: max(len(source.rows) // sampled, 1)], 0.0
+    for row in rows:
+        for k in range(np.uintp(source.starts[row]), np.uintp(source.starts[row + 1])):
+            total += source.rates[k]
+    return total / max(len(rows), 1)
+
+
 @njit(cache=True, parallel=True)
 def count(source: Rows, by_node: np.ndarray, by_input: np.ndarray) -> None:
     """`by_input` has a row for each part."""
     for part in prange(len(by_input)):
-        events = scratch(source)
+        which, when = scratch(source)
         for node in share(len(by_node), part, len(by_input)):
-            by_node[node] = fire(source, node, events)
+            by_node[node] = fire(source, node, (which, when))
             for e in range(by_node[node]):
-                by_input[part, np.uintp(events[e, 0])] += 1
+                by_input[part, np.uintp(which[e])] += 1
 
 
 @njit(cache=True, parallel=True)
 def record(source: Rows, starts: np.ndarray, events: np.ndarray) -> None:
-    """Fill `events`, in which each node's begin at its entry of `starts`."""
+    """Fill the rows of node, input and step. Each node's begin at its entry of `starts`."""
     for node in prange(len(starts)):
-        fire(source, np.intp(node), events[starts[node] :])
+        first = starts[node]
+        count = fire(source, np.intp(node), (events[1][first:], events[2][first:]))
+        for e in range(np.uintp(first), np.uintp(first + count)):
+            events[0, e] = node

@@ -15,10 +15,10 @@ from neurograph.csr import as_csr
 from neurograph.errors import InputError
 from neurograph.spikes import synapses
 from neurograph.spikes.encoders import ENCODERS, Rows
-from neurograph.spikes.lanes import aligned_zeros, padded
+from neurograph.spikes.lanes import aligned, in_lanes, padded
 
 Encoder = Literal["bernoulli", "rate", "if"]
-_SAMPLED = 8
+_SAMPLED = 16  # nodes
 
 
 class Events(NamedTuple):
@@ -61,10 +61,7 @@ class SpikeTrains:
     @property
     def density(self) -> float:
         """About what share of the input-by-step slots holds a spike."""
-        sample = self.rows[:: max(len(self) // _SAMPLED, 1)]
-        starts, rates = self.rates.indptr, self.rates.data
-        total = sum(float(rates[starts[row] : starts[row + 1]].sum()) for row in sample)
-        return total / max(len(sample) * self.inputs, 1)
+        return synapses.mean_rate(self._source, _SAMPLED) / max(self.inputs, 1)
 
     def compact(self) -> SpikeTrains:
         """The same spikes without the rates of other nodes, to send to another process."""
@@ -97,11 +94,11 @@ class SpikeTrains:
 
     def weight_gradient(self, gradient: np.ndarray) -> np.ndarray:
         """The gradient of `drive`'s weights, given that of its result."""
-        by_node = padded(gradient.transpose(1, 0, 2))
         # The number of partial sums follows the data, so rounding is the same on any machine.
         parts = min(max(int(self.rates_per_node.sum()) // (8 * self.inputs), 2), 16)
-        sums = aligned_zeros(parts * self.inputs, by_node.shape[2]).reshape(parts, self.inputs, -1)
-        synapses.scatter(self._source, by_node, sums)
+        sums = aligned(parts * self.inputs, in_lanes(gradient.shape[2]))
+        sums = sums.reshape(parts, self.inputs, -1)
+        synapses.scatter(self._source, np.ascontiguousarray(gradient), sums)
         return sums.sum(axis=0)[:, : gradient.shape[2]].T
 
     def counts(self) -> tuple[np.ndarray, np.ndarray]:
@@ -113,9 +110,9 @@ class SpikeTrains:
 
     def events(self) -> Events:
         by_node, _ = self.counts()
-        events = np.empty((by_node.sum(), 2), dtype=np.int32)
+        events = np.empty((3, by_node.sum()), dtype=np.int32)
         synapses.record(self._source, np.cumsum(by_node) - by_node, events)
-        return Events(np.repeat(np.arange(len(self), dtype=np.int32), by_node), *events.T)
+        return Events(*events)
 
     def raster(self, dtype: type = np.int8) -> np.ndarray:
         """(steps, nodes, inputs), for a layer that does not read events."""

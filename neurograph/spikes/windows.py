@@ -5,6 +5,7 @@ A frame is one node at one step, ordered by row, column and channel. Only its sp
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 import numba
@@ -12,9 +13,12 @@ import numpy as np
 from numba import njit, prange
 from scipy import sparse
 
-from neurograph.spikes.lanes import add_row, aligned_zeros, padded, share, sum_rows
+from neurograph.spikes.lanes import add_row, aligned, padded, share, sum_rows
+from neurograph.vectors import WORD, nonzero_bits, trailing_zeros
 
 _GRADIENT_PARTS = 4
+
+Fan = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Windows(NamedTuple):
@@ -51,17 +55,17 @@ class Windows(NamedTuple):
     def drive(self, spikes: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(..., places x filters) synaptic input from (..., inputs) spikes or other values."""
         frames, wide = np.ascontiguousarray(spikes).reshape(-1, self.inputs), padded(weights.T)
-        drive = np.empty((len(frames) * self.places, wide.shape[1]), dtype=np.float32)
-        _relay(frames, self, self.grid, wide, drive, numba.get_num_threads())
+        drive = aligned(len(frames) * self.places, wide.shape[1])
+        _relay(frames, _fan(self), wide, drive, numba.get_num_threads())
         return np.ascontiguousarray(drive[:, : len(weights)]).reshape(*spikes.shape[:-1], -1)
 
     def weight_gradient(self, spikes: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         """The gradient of `drive`'s weights, given that of its result."""
         frames, filters = spikes.reshape(-1, self.inputs), gradient.shape[-1] // self.places
         wide = padded(gradient.reshape(-1, filters))
-        sums = aligned_zeros(_GRADIENT_PARTS * self.size, wide.shape[1])
+        sums = aligned(_GRADIENT_PARTS * self.size, wide.shape[1])
         sums = sums.reshape(_GRADIENT_PARTS, self.size, -1)
-        _relay_back(np.ascontiguousarray(frames), self, self.grid, wide, sums)
+        _relay_back(np.ascontiguousarray(frames), _fan(self), wide, sums)
         return sums.sum(axis=0)[:, :filters].T
 
     def sources(self) -> np.ndarray:
@@ -80,89 +84,77 @@ class Windows(NamedTuple):
         return sparse.csr_matrix((values, columns[real], starts), (len(columns), self.inputs))
 
 
-@njit(inline="always")
-def _room(windows: Windows) -> tuple[np.ndarray, ...]:
-    pixels, size = windows.height * windows.width, windows.kernel**2 * windows.channels
-    return (
-        np.empty(pixels + 1, np.uintp),
-        np.empty(pixels * windows.channels, np.int32),
-        np.empty(pixels * windows.channels, np.float32),
-        np.empty(size, np.int32),
-        np.empty(size, np.float32),
-    )
+@cache
+def _fan(windows: Windows) -> Fan:
+    """Where each pixel's entries start; and an entry's window, and its first row of weights."""
+    pixels = windows._replace(channels=1).sources()
+    places, offsets = np.nonzero(pixels >= 0)
+    order = np.argsort(pixels[places, offsets], kind="stable")
+    counts = np.bincount(pixels[places, offsets], minlength=windows.height * windows.width)
+    return np.append(0, counts.cumsum()), places[order], offsets[order] * windows.channels
 
 
 @njit(inline="always")
-def _list(frame: np.ndarray, starts: np.ndarray, found: np.ndarray, values: np.ndarray) -> None:
-    """The inputs that spike, and where each pixel's begin. It has no branch to mispredict."""
-    count, channels = np.uintp(0), len(frame) // (len(starts) - 1)
-    for pixel in range(len(starts) - 1):
-        starts[pixel] = count
-        for at in range(np.uintp(pixel * channels), np.uintp((pixel + 1) * channels)):
-            found[count], values[count] = at, frame[at]
-            count += np.uintp(frame[at] != 0)
-    starts[-1] = count
+def _list(frame: np.ndarray, found: np.ndarray, values: np.ndarray) -> int:
+    """The inputs that spike and their values; returns how many they are."""
+    count, whole = 0, len(frame) - len(frame) % WORD
+    for first in range(0, whole, WORD):
+        bits = nonzero_bits(frame, first)
+        while bits:
+            at = np.uintp(first) + trailing_zeros(bits)
+            found[np.uintp(count)], values[np.uintp(count)] = at, frame[at]
+            bits, count = bits & bits - np.uint64(1), count + 1
+    for last in range(np.uintp(whole), np.uintp(len(frame))):
+        found[np.uintp(count)], values[np.uintp(count)] = last, frame[last]
+        count += frame[last] != 0
+    return count
 
 
 @njit(inline="always")
-def _window(
-    windows: Windows,
-    row: int,
-    column: int,
-    starts: np.ndarray,
+def _spread(
+    fan: Fan,
     found: np.ndarray,
     values: np.ndarray,
-    rows: np.ndarray,
-    factors: np.ndarray,
-) -> int:
-    """Write the weight row and the value of each listed spike in one window; return how many."""
-    height, width, channels, kernel, stride, padding = windows
-    top, left, count = row * stride - padding, column * stride - padding, np.uintp(0)
-    first, last = max(left, 0), min(left + kernel, width)
-    for y in range(max(top, 0), min(top + kernel, height)):
-        shift = ((y - top) * kernel - y * width - left) * channels
-        for e in range(starts[np.uintp(y * width + first)], starts[np.uintp(y * width + last)]):
-            rows[count], factors[count] = found[e] + shift, values[e]
-            count += np.uintp(1)
-    return int(count)
+    count: int,
+    by_place: np.ndarray,
+    by_weight: np.ndarray,
+    forward: bool,
+) -> None:
+    """For each spike and each window over it, add a row of one matrix to a row of the other."""
+    starts, places, offsets = fan
+    channels, width = np.uint32(len(found) // (len(starts) - 1)), by_place.shape[1]
+    for e in range(count):
+        pixel, channel, value = found[e] // channels, found[e] % channels, values[e]
+        for k in range(np.uintp(starts[pixel]), np.uintp(starts[pixel + np.uint32(1)])):
+            if forward:
+                add_row(by_place, places[k], by_weight, offsets[k] + channel, value, width)
+            else:
+                add_row(by_weight, offsets[k] + channel, by_place, places[k], value, width)
 
 
 @njit(cache=True, parallel=True)
 def _relay(
-    frames: np.ndarray,
-    windows: Windows,
-    grid: tuple[int, int],
-    weights: np.ndarray,
-    drive: np.ndarray,
-    parts: int,
+    frames: np.ndarray, fan: Fan, weights: np.ndarray, drive: np.ndarray, parts: int
 ) -> None:
+    inputs, places = frames.shape[1], len(drive) // max(len(frames), 1)
     for part in prange(parts):
-        starts, found, values, rows, factors = _room(windows)
+        found, values = np.empty(inputs, np.uint32), np.empty(inputs, np.float32)
         for frame in share(len(frames), part, parts):
-            _list(frames[frame], starts, found, values)
-            for row in range(grid[0]):
-                for column in range(grid[1]):
-                    count = _window(windows, row, column, starts, found, values, rows, factors)
-                    place = (frame * grid[0] + row) * grid[1] + column
-                    sum_rows(drive, place, weights, rows, factors, count)
+            count = _list(frames[frame], found, values)
+            if len(fan[0]) == 2 and len(weights) == inputs and places == 1:  # a dense layer
+                sum_rows(drive, frame, weights, found, values, count, False)
+            else:
+                own = drive[frame * places : (frame + 1) * places]
+                own[:] = 0
+                _spread(fan, found, values, count, own, weights, True)
 
 
 @njit(cache=True, parallel=True)
-def _relay_back(
-    frames: np.ndarray,
-    windows: Windows,
-    grid: tuple[int, int],
-    gradient: np.ndarray,
-    sums: np.ndarray,
-) -> None:
+def _relay_back(frames: np.ndarray, fan: Fan, gradient: np.ndarray, sums: np.ndarray) -> None:
+    inputs, places = frames.shape[1], len(gradient) // max(len(frames), 1)
     for part in prange(len(sums)):
-        starts, found, values, rows, factors = _room(windows)
-        mine, width = sums[part], gradient.shape[1]
+        found, values, mine = np.empty(inputs, np.uint32), np.empty(inputs, np.float32), sums[part]
+        mine[:] = 0
         for frame in share(len(frames), part, len(sums)):
-            _list(frames[frame], starts, found, values)
-            for row in range(grid[0]):
-                for column in range(grid[1]):
-                    count = _window(windows, row, column, starts, found, values, rows, factors)
-                    place = (frame * grid[0] + row) * grid[1] + column
-                    for e in range(count):
-                        add_row(mine, rows[e], gradient, place, factors[e], width)
+            count, own = _list(frames[frame], found, values), gradient[frame * places :]
+            _spread(fan, found, values, count, own, mine, False)
