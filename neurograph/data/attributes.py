@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
 from scipy import sparse
 
+from neurograph.csr import as_csr
 from neurograph.data import cells
 from neurograph.data.cells import SEPARATE, Cells
 from neurograph.data.graph import UNLABELLED
@@ -23,6 +26,8 @@ from neurograph.limits import within
 MOST_CATEGORIES = 256  # in one column; more, or one for every other node, is free text
 _GLANCE = 10_000  # rows
 _TRIPLET_HEADERS = ("feature", "feature_id", "feature_name")
+
+Block: TypeAlias = sparse.spmatrix | np.ndarray  # an array is one column, mostly filled
 
 
 def _readings(name: str) -> list[tuple[str, str]]:
@@ -63,6 +68,16 @@ def _are_triplets(table: Table) -> bool:
     return key(table.names[1]) in _TRIPLET_HEADERS or (repeats and not fractions.any())
 
 
+def _joined(blocks: list[Block]) -> sparse.csr_matrix:
+    """Blocks of one kind side by side. The list is emptied, so that they are not held twice."""
+    if isinstance(blocks[0], np.ndarray):
+        joined = np.stack(blocks).T
+    else:
+        joined = sparse.hstack(blocks) if blocks[1:] else blocks[0]
+    blocks.clear()
+    return joined.tocsr() if sparse.issparse(joined) else as_csr(joined)
+
+
 class Attributes:
     """With `known`, the features that a network was trained on, only their columns are read, each
     as the kind that it was then.
@@ -74,7 +89,7 @@ class Attributes:
         self.names: list[str] = []
         self.sources: set[str] = set()
         self.left_out: list[str] = []
-        self.blocks: list[sparse.spmatrix] = []
+        self.blocks: list[Block] = []
 
     def add(self, source: str, found: Cells, node: np.ndarray) -> None:
         """`node` is the node of each row that `found` refers to."""
@@ -83,7 +98,7 @@ class Attributes:
             source, found.names, sparse.csc_matrix(entries, (len(self.nodes), len(found.names)))
         )
 
-    def add_block(self, source: str, names: list[str], block: sparse.spmatrix) -> None:
+    def add_block(self, source: str, names: list[str], block: Block) -> None:
         if key(source) in self.sources:
             raise InputError(f"Two columns are called '{source}'; rename one.")
         within(source, features=len(self.names) + len(names))
@@ -101,20 +116,25 @@ class Attributes:
                 self.left_out.append(f"{name or 'a nameless column'} (an id)")
             elif _restates(table.columns[index], self.labels[node]):
                 self.left_out.append(f"{name} (it restates the classes)")
-            elif found := self._read(numbers, index):
-                self.add(name, found, node)
-            else:
+            elif (found := self._read(numbers, index)) is None:
                 self.left_out.append(f"{name} (free text)")
+            elif isinstance(found, np.ndarray):
+                column = np.zeros(len(self.nodes), np.float32)
+                column[node] = found
+                mostly = 2 * np.count_nonzero(column) > len(column)
+                self.add_block(name, [name], column if mostly else as_csr(column[None]).T)
+            else:
+                self.add(name, found, node)
 
-    def _read(self, numbers: Numbers, index: int) -> Cells | None:
+    def _read(self, numbers: Numbers, index: int) -> Cells | np.ndarray | None:
         name, column = numbers.table.names[index], numbers.table.columns[index]
         kind = self.kinds.get(key(name))
         if kind in (cells.MEMBER, cells.ENTRY) or (kind is None and cells.holds_lists(column)):
             return cells.from_lists(name, numbers.table, index, kind)
         if kind == cells.NUMBER:
-            return cells.from_numbers(name, numbers.require_numeric(index))
+            return numbers.require_numeric(index)
         if kind is None and (values := numbers.read(index)) is not None:
-            return cells.from_numbers(name, values)
+            return values
         found = cells.from_categories(name, column)
         most = min(MOST_CATEGORIES, max(len(found.row) / 2, 2))
         return found if kind or len(found.names) <= most else None
@@ -149,9 +169,9 @@ class Attributes:
         if unseen := [name for name, at in zip(self.names, place, strict=True) if at < 0]:
             self.left_out.append(f"values that training never saw, such as {unseen[0]}")
         blocks, self.blocks = self.blocks or [sparse.csr_matrix((len(self.nodes), 0))], []
-        joined = sparse.hstack(blocks) if blocks[1:] else blocks[0]
+        runs = [list(run) for _, run in groupby(blocks, lambda each: isinstance(each, np.ndarray))]
         del blocks
-        joined = joined.tocsr()
+        joined = _joined([_joined(run) for run in runs])
         if not np.array_equal(place, np.arange(len(names))):
             given = np.flatnonzero(place >= 0)
             moves = np.ones(len(given), np.float32), (given, place[given])

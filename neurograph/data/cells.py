@@ -36,11 +36,6 @@ def holds_lists(column: pa.Array) -> bool:
     return is_text(column) and bool(pc.all(pc.starts_with(column, "[")).as_py())
 
 
-def from_numbers(name: str, values: np.ndarray) -> Cells:
-    rows = np.flatnonzero(values != 0)
-    return Cells([name], rows, np.zeros_like(rows), values[rows])
-
-
 def from_categories(name: str, column: pa.Array) -> Cells:
     codes, values = categories(column)
     rows = np.flatnonzero(codes >= 0)
