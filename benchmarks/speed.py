@@ -22,7 +22,7 @@ import pandas as pd
 import psutil
 import torch
 from generated import SIZES, write_graph
-from measure import cost
+from measure import contest, seconds
 from scipy import sparse
 from spiking import Job
 from stages import TESTED, Row, graph_rows, image_job, node_job, spiking_rows
@@ -47,7 +47,9 @@ VARIANTS = {
 
 @cache
 def source(name: str) -> str | Path:
-    return write_graph(Path(SCRATCH.name, name), *SIZES[name]) if name in SIZES else name
+    if name not in SIZES:
+        return name
+    return write_graph(Path(SCRATCH.name, name), *SIZES[name], name.endswith("CSV"))
 
 
 def _cells(case: str, rows: Iterable[Row]) -> Iterable[list[str]]:
@@ -60,14 +62,14 @@ def _cells(case: str, rows: Iterable[Row]) -> Iterable[list[str]]:
         yield cells
 
 
-def _throughput(jobs: dict[str, Job], seconds: dict[str, float]) -> str:
+def _throughput(jobs: dict[str, Job], times: dict[str, float]) -> str:
     square, image = torch.rand(2048, 2048), torch.rand(32, 8, 8, 2048).permute(0, 3, 1, 2)
     products = (
         partial(torch.mm, square, square),
         partial(torch.conv2d, image, square[..., None, None]),
     )
-    peak = 2048**3 / min(cost(each).seconds for each in products)
-    rates = {case: job.synaptic_ops() / seconds[case] for case, job in jobs.items()}
+    peak = 2048**3 / min(map(seconds, products))
+    rates = {case: job.synaptic_ops() / times[case] for case, job in jobs.items()}
     rows = [[case, f"{rate / 1e9:.1f}", f"{rate / peak:.0%}"] for case, rate in rates.items()]
     table = markdown_table(
         ["Emulating", "Billions of synaptic operations a second", "Share of the peak"], rows
@@ -79,12 +81,12 @@ def _throughput(jobs: dict[str, Job], seconds: dict[str, float]) -> str:
 
 
 def stages() -> str:
-    table, jobs, seconds = [], {}, {}
+    table, jobs, times = [], {}, {}
 
     def add(case: str, rows: Iterable[Row]) -> None:
         kept: list[Row] = []
         table.extend(_cells(case, (kept.append(row) or row for row in rows)))
-        seconds[case] = dict(kept)["emulate"][0].seconds
+        times[case] = dict(kept)["emulate"][0].seconds
 
     for name, variants in VARIANTS.items():
         made: list[Job] = []
@@ -95,7 +97,7 @@ def stages() -> str:
             add(f"{name}, {title}", spiking_rows(jobs[f"{name}, {title}"]))
     jobs["mnist, convolutions"] = image_job()
     add("mnist, convolutions", spiking_rows(jobs["mnist, convolutions"]))
-    return f"{markdown_table(HEADER, table)}\n\n{_throughput(jobs, seconds)}"
+    return f"{markdown_table(HEADER, table)}\n\n{_throughput(jobs, times)}"
 
 
 def lava() -> str:
@@ -103,7 +105,7 @@ def lava() -> str:
     network = job.ours("fixed").export(32)
     for nodes in TESTED, 10 * TESTED:
         trains = encode(sparse.vstack([job.test] * (nodes // TESTED)), 32, "bernoulli")
-        ours = cost(partial(run_on_lava, network, trains)).seconds
+        ours = seconds(partial(run_on_lava, network, trains))
         started = time.perf_counter()
         stock = run_on_lava(network, trains, "chip").output
         theirs = time.perf_counter() - started
@@ -133,8 +135,9 @@ def loading() -> str:
             pd.DataFrame(random.choice(ids, (10**6, 2)), columns=["source", "target"]).to_csv(
                 paths[1], index=False
             )
-            ours = cost(partial(neurograph.load, folder)).seconds
-            parser = sum(cost(partial(pd.read_csv, path)).seconds for path in paths)
+            parsers = {path.name: partial(pd.read_csv, path) for path in paths}
+            (ours, _), costs = contest(partial(neurograph.load, folder), parsers)
+            parser = sum(each.seconds for each in costs.values())
         rows.append([kind, f"{ours * 1e3:,.0f}", f"{parser * 1e3:,.0f}", f"{ours / parser:.1f}x"])
     return markdown_table(
         ["Ids", "neurograph.load (ms)", "pandas.read_csv alone (ms)", "Time taken"], rows

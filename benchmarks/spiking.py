@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import peers
 import torch
-from measure import Cost, Work, cost
+from measure import Contest, Work, contest
 from scipy import sparse
 
 from neurograph.network.emulator import emulate
@@ -17,8 +17,6 @@ from neurograph.nn import Neurons, SpikingClassifier, Windows
 from neurograph.spikes import encode
 from neurograph.training.loop import Examples, Trainer
 from neurograph.training.recipe import Training
-
-Contest = tuple[Cost, dict[str, Cost]]  # ours, and each peer's
 
 
 @dataclass(frozen=True)
@@ -57,18 +55,16 @@ class Job:
             for batch in test:
                 peers.bernoulli(batch, (self.steps, *batch.shape))
 
-        return cost(lambda: encode(self.test, self.steps, "bernoulli").events()), {
-            "torch": cost(draw)
-        }
+        return contest(lambda: encode(self.test, self.steps, "bernoulli").events(), {"torch": draw})
 
     def training(self) -> Contest:
         settings = Training(loss="mse-rate", batch_size=self.batch, learning_rate=0.002)
         trainer = Trainer(self.ours(), settings)
-        ours = cost(
-            lambda: trainer.epoch(
-                Examples(encode(self.rates, self.steps, "bernoulli"), self.targets), 0
-            )
-        )
+
+        def ours() -> float:
+            trains = encode(self.rates, self.steps, "bernoulli")
+            return trainer.epoch(Examples(trains, self.targets), 0)
+
         rates, targets = self._dense(self.rates), torch.from_numpy(self.targets).to(self.device)
 
         def epoch_of(model: torch.nn.Module) -> Work:
@@ -84,7 +80,7 @@ class Job:
 
             return epoch
 
-        return ours, {name: cost(epoch_of(model)) for name, model in self.theirs().items()}
+        return contest(ours, {name: epoch_of(model) for name, model in self.theirs().items()})
 
     def inference(self) -> Contest:
         model, test = self.ours(), self._dense(self.test)
@@ -103,13 +99,14 @@ class Job:
         def infer(peer: torch.nn.Module, size: int) -> torch.Tensor:
             return torch.cat([peer(batch).argmax(dim=1) for batch in test.split(size)]).cpu()
 
-        return cost(classify), {
-            name: min(
-                cost(partial(infer, peer.eval(), size), at_least=0)
-                for size in (self.batch // 4, self.batch)
-            )
-            for name, peer in self.theirs().items()
+        sizes, theirs = (self.batch // 4, self.batch), self.theirs()
+        works = {
+            f"{name} {size}": partial(infer, peer.eval(), size)
+            for name, peer in theirs.items()
+            for size in sizes
         }
+        ours, costs = contest(classify, works)
+        return ours, {name: min(costs[f"{name} {size}"] for size in sizes) for name in theirs}
 
     def synaptic_ops(self) -> float:
         """Of one inference."""

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from measure import Cost, cost
-from spiking import Contest, Job
+from measure import Contest, contest
+from spiking import Job
 from torch_geometric import io, transforms, utils
 from torch_geometric.data import Data
 
@@ -87,10 +87,8 @@ def _lava(job: Job) -> Contest:
         job.ours("fixed").export(job.steps),
         encode(job.test[:ON_LAVA], job.steps, "bernoulli"),
     )
-    ours, stock = (
-        cost(partial(run_on_lava, network, trains, each), True, 0) for each in ("abreast", "chip")
-    )
-    return ours, {"stock Lava graph": stock}
+    ours, stock = (partial(run_on_lava, network, trains, each) for each in ("abreast", "chip"))
+    return contest(ours, {"stock Lava graph": stock}, warm=True)
 
 
 def _predict_and_report(graph: Graph, data: Data, job: Job) -> Iterator[Row]:
@@ -110,31 +108,24 @@ def _predict_and_report(graph: Graph, data: Data, job: Job) -> Iterator[Row]:
         theirs = {}
         if graph.nodes <= _PEER_PREDICT_NODES:
             peer = job.theirs()["SpikingJelly"].eval()
-            theirs["SIGN, SpikingJelly"] = cost(partial(predict, peer), True)
-        yield "predict", (cost(partial(neurograph.predict, run, graph), True), theirs)
-        yield "report", (cost(partial(neurograph.report, run)), {})
+            theirs["SIGN, SpikingJelly"] = partial(predict, peer)
+        yield "predict", contest(partial(neurograph.predict, run, graph), theirs, warm=True)
+        yield "report", contest(partial(neurograph.report, run), {})
 
 
 def graph_rows(source: str | Path, jobs: list[Job]) -> Iterator[Row]:
     """Every stage at T=32. Its job is appended to `jobs`."""
     graph, data = neurograph.load(source), _peer_load(source)
-    yield (
-        "load",
-        (
-            cost(partial(neurograph.load, source), True),
-            {PYG: cost(partial(_peer_load, source), True)},
-        ),
-    )
-    fitted = Preprocessing.fit(graph, Features())
-    hops = cost(partial(fitted.rates, graph, 1), graph.large)
-    yield "propagate", (hops, {PYG: cost(partial(transforms.SIGN(2), data), graph.large)})
-    length, walks = 4 if graph.large else 8, dict[str, Cost]()
-    if graph.nodes <= _PEER_WALK_NODES:
-        walks[PYG] = cost(partial(transforms.AddRandomWalkPE(length), data), True)
-    yield (
-        f"positions, {length} steps",
-        (cost(partial(random_walk, graph.adjacency, length), graph.large), walks),
-    )
+    load = partial(neurograph.load, source)
+    yield "load", contest(load, {PYG: partial(_peer_load, source)}, warm=True, fresh=True)
+    hops = partial(Preprocessing.fit(graph, Features()).rates, graph, 1)
+    yield "propagate", contest(hops, {PYG: partial(transforms.SIGN(2), data)}, fresh=True)
+    length = 4 if graph.large else 8
+    walks = {PYG: partial(transforms.AddRandomWalkPE(length), data)}
+    random_walk(graph.adjacency[:9, :9], length)  # compiles it
+    ours = partial(random_walk, graph.adjacency, length)
+    positions = contest(ours, walks if graph.nodes <= _PEER_WALK_NODES else {}, warm=True)
+    yield f"positions, {length} steps", positions
     jobs.append(node_job(graph, 32))
     yield "encode", jobs[-1].encoding()
     yield from spiking_rows(jobs[-1])

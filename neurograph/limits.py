@@ -11,6 +11,7 @@ from neurograph.errors import InputError
 
 LIMITS = {"nodes": 100_000_000, "edges": 1_000_000_000, "features": 10_000_000, "classes": 1_000}
 LARGEST_SIDE = 64  # pixels; larger pictures are reduced as they are read
+_TRIFLE = 2**25  # bytes that are not worth asking about
 
 
 def within(origin: object, **sizes: int) -> None:
@@ -21,6 +22,8 @@ def within(origin: object, **sizes: int) -> None:
 
 def reserve(size: float, what: str, fix: str) -> None:
     """Refuse to go on if `size` bytes are more than the machine has free."""
+    if size < _TRIFLE:
+        return
     free = psutil.virtual_memory().available
     if size > free:
         raise InputError(

@@ -71,11 +71,11 @@ def _are_triplets(table: Table) -> bool:
 def _joined(blocks: list[Block]) -> sparse.csr_matrix:
     """Blocks of one kind side by side. The list is emptied, so that they are not held twice."""
     if isinstance(blocks[0], np.ndarray):
-        joined = np.stack(blocks).T
+        joined: Block = np.stack(blocks).T
     else:
         joined = sparse.hstack(blocks) if blocks[1:] else blocks[0]
     blocks.clear()
-    return joined.tocsr() if sparse.issparse(joined) else as_csr(joined)
+    return as_csr(joined) if isinstance(joined, np.ndarray) else joined.tocsr()
 
 
 class Attributes:
