@@ -54,8 +54,8 @@ def contest(
 ) -> Contest:
     """Median times after a warm-up, and how far this process's memory rose at its peak.
 
-    The contestants take turns, so that a slow spell of the machine falls on all of them. Work that
-    a program does once is timed with `fresh` memory; else the allocator's past decides who pays for it.
+    The contestants take turns, so that a slow spell of the machine falls on all of them. With
+    `fresh`, each run pays for its memory, as work does that a program needs only once.
     """
     works = [ours, *theirs.values()]
     for work in () if warm else works:
