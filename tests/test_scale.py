@@ -127,16 +127,17 @@ def test_a_sample_has_labels_and_their_neighbours():
 
 @pytest.mark.parametrize("inductive", [False, True])
 def test_a_large_graph_is_learned_from_a_bounded_part(inductive, monkeypatch, tmp_path):
-    graph, sizes, learn = toy_graph(3000), [], teacher._train
+    graph, parts, ready = toy_graph(3000), [], teacher._Lesson.of
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(graphs, "LARGE", 500)
     monkeypatch.setattr(training, "MOST_EVIDENCE", 100)
     monkeypatch.setattr(outcome, "_LARGEST_BATCH", 256)
     monkeypatch.setattr(
-        teacher, "_train", lambda *each: sizes.append(each[2].nodes) or learn(*each)
+        teacher._Lesson, "of", lambda *each: parts.append(each[0][0]) or ready(*each)
     )
     run = neurograph.run(graph, changes=QUICK, inductive=inductive, baselines=False)
-    assert sizes == [250] and run.report["accuracy"]["test"] > 0.8
+    assert {part.nodes for part in parts} == {250} and len({part.digest for part in parts}) > 1
+    assert run.report["accuracy"]["test"] > 0.8
     assert (run.report["lava"]["nodes"], run.report["lava"]["mismatched_spikes"]) == (100, 0)
     test, predicted = choose_split(graph).test, neurograph.predict(run, graph)
     right = predicted.classes[test] == np.array(graph.class_names)[graph.labels[test]]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from neurograph.csr import row_chunks, stacked
+from neurograph.csr import canonical, row_chunks, stacked
 from neurograph.data.graph import Graph, fingerprint
 from neurograph.features.cache import cached
 
@@ -76,14 +76,13 @@ class Columns:
         result.eliminate_zeros()
         lengths = np.sqrt(np.add.reduceat(result.data**2, result.indptr[:-1]))
         result.data /= np.repeat(lengths, np.diff(result.indptr))
-        return result.sorted_indices()
+        return canonical(result)
 
 
 def prepared(graph: Graph, columns: Columns, standardise: bool = True) -> sparse.csr_matrix:
     """The graph's features without missing values. A large graph's are mapped from the cache."""
     if not standardise:
-        filled = columns.filled(graph.features)
-        return filled if filled.has_sorted_indices else filled.sorted_indices()
+        return canonical(columns.filled(graph.features))
     if not graph.large:
         return columns.standardised(graph.features)
 

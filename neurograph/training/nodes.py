@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +17,7 @@ from neurograph.limits import reserve
 from neurograph.nn import SpikingClassifier
 from neurograph.training.loop import Examples
 from neurograph.training.recipe import Recipe
-from neurograph.training.sampling import restricted, sample_nodes
+from neurograph.training.sampling import further_samples, part_of, sample_nodes
 from neurograph.training.selection import select
 from neurograph.training.teacher import Teachers, sharpened
 from neurograph.training.workshop import Candidate, Plan, Workshop, following, seeded
@@ -25,7 +26,7 @@ from neurograph.training.workshop import Candidate, Plan, Workshop, following, s
 class NodeWorkshop(Workshop):
     """Its networks share the teachers and the choice of inputs.
 
-    Of a large graph those learn from a bounded part. The networks learn a bounded number of nodes
+    Of a large graph those learn from bounded parts. The networks learn a bounded number of nodes
     too, but with features that are propagated over the whole graph.
     """
 
@@ -34,15 +35,21 @@ class NodeWorkshop(Workshop):
     def prepare(self) -> None:
         graph, split, recipe, seed = self.data, self.split, self.recipe, self.seed
         _reserve(graph, recipe)
-        part, places, sampled = graph, split, np.arange(graph.nodes)
+        part, places, sampled, size = graph, split, np.arange(graph.nodes), graphs.LARGE // 2
         if graph.large:
-            sampled = sample_nodes(graph, split, graphs.LARGE // 2, seed)
-            part, places = graph.subgraph(sampled), restricted(split, sampled)
+            sampled = sample_nodes(graph, split, size, seed)
+            part, places = part_of(graph, split, sampled)
         self.held, self.taught, probed = sampled[places.validation], split.train, places.train
         if recipe.teachers:
             with self.stopwatch("teacher"), torch.random.fork_rng(devices=[]):
                 self.teachers = Teachers(
-                    graph, split.validation, (part, places), recipe.teachers, seed, self.checkpoint
+                    graph,
+                    split,
+                    (part, places),
+                    partial(further_samples, graph, split, size, seed),
+                    recipe.teachers,
+                    seed,
+                    self.checkpoint,
                 )
             some = np.random.default_rng([seed, 1]).permutation(graph.nodes)[: 2 * graphs.LARGE]
             self.taught, probed = np.sort(some), np.arange(part.nodes)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import combinations
 from operator import iadd
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,10 +21,12 @@ from neurograph.features.propagation import normalised, pagerank, product
 from neurograph.training.checkpoint import Arrays, Checkpoint
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of
 from neurograph.training.recipe import Teacher
+from neurograph.training.sampling import Sample
 
 _DROPOUT = 0.5
 _ROWS = 2**17
 _REFRESH = 5  # epochs between updates of the consistency target
+_TURN = 10  # epochs on one sample of a large graph
 _MEMORY = 0.93  # of the running mean of the weights, each epoch
 
 Product = Callable[[torch.Tensor, float], torch.Tensor]  # as an `Operator` is
@@ -73,8 +76,22 @@ class GraphTeacher(torch.nn.Module):
         return probabilities
 
 
-def _accuracy(beliefs: np.ndarray, graph: Graph, nodes: np.ndarray) -> float:
-    return float(np.mean(beliefs[nodes].argmax(axis=1) == graph.labels[nodes]))
+class _Lesson(NamedTuple):
+    """A graph or a sample of it, ready to be learned from."""
+
+    inputs: tuple[Operator, Operator]  # the features, and the smoothing
+    labels: np.ndarray
+    split: Split
+
+    @classmethod
+    def of(cls, sample: Sample, columns: Columns) -> _Lesson:
+        graph, split = sample
+        inputs = Operator(prepared(graph, columns)), Operator(normalised(graph.adjacency))
+        return cls(inputs, graph.labels, split)
+
+    def score(self, beliefs: np.ndarray) -> float:
+        nodes = self.split.validation
+        return float(np.mean(beliefs[nodes].argmax(axis=1) == self.labels[nodes]))
 
 
 def sharpened(beliefs: np.ndarray, power: int) -> np.ndarray:
@@ -91,22 +108,23 @@ def _inconsistency(logits: torch.Tensor, target: torch.Tensor, settings: Teacher
     return (by_class.softmax(dim=0) - target).square().sum() / len(logits)
 
 
-def _train(
-    model: GraphTeacher, inputs: tuple[Operator, Operator], graph: Graph, split: Split
-) -> Arrays:
+def _train(model: GraphTeacher, first: _Lesson, others: Iterator[_Lesson], known: int) -> Arrays:
     """The running mean of the weights that did best on validation.
 
     Besides the labels, every node is pulled towards the sharpened answers of that running mean.
+    The `first` lesson judges it throughout, while any `others` take turns to teach it.
+    `known` is the number of training labels in the whole graph.
     """
     settings = model.settings
-    decay = settings.weight_decay / len(split.train)
+    decay = settings.weight_decay / known
     optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate, weight_decay=decay)
-    labels = torch.from_numpy(graph.labels[split.train]).long()
+    lesson = first
     running, target, best_score, best = copy.deepcopy(model), None, -1.0, {}
     with progress.bar("Training a teacher", settings.epochs) as advance:
         for epoch in range(1, settings.epochs + 1):
-            logits = model.train()(*inputs)
-            loss = functional.cross_entropy(logits[split.train], labels)
+            logits = model.train()(*lesson.inputs)
+            labels = torch.from_numpy(lesson.labels[lesson.split.train]).long()
+            loss = functional.cross_entropy(logits[lesson.split.train], labels)
             if target is not None:
                 ramp = min(1, 2 * epoch / settings.epochs)
                 loss = loss + ramp * settings.consistency * _inconsistency(logits, target, settings)
@@ -116,10 +134,14 @@ def _train(
             for mean, now in zip(running.parameters(), model.parameters(), strict=True):
                 mean.data.lerp_(now.data, max(1 - _MEMORY, 2 / (epoch + 1)))
             if epoch % _REFRESH == 0:
-                beliefs = running.beliefs(*inputs)
-                target = torch.from_numpy(sharpened(beliefs, 2).T.copy())
-                if (score := _accuracy(beliefs, graph, split.validation)) >= best_score:
+                beliefs = running.beliefs(*first.inputs)
+                if (score := first.score(beliefs)) >= best_score:
                     best_score, best = score, weights_of(running)
+                if epoch % _TURN == 0 and epoch < settings.epochs:
+                    lesson = next(others, first)
+                if lesson is not first:
+                    beliefs = running.beliefs(*lesson.inputs)
+                target = torch.from_numpy(sharpened(beliefs, 2).T.copy())
             advance(1)
     return best
 
@@ -127,29 +149,32 @@ def _train(
 class Teachers:
     """Whichever of a recipe's teachers do best together on validation.
 
-    They learn from `sample`, which is the graph or a part of it, and are judged on the whole.
+    They learn from `sample`, which is the graph or a part of it, and then from any that `resample`
+    gives. They are judged on the whole.
     """
 
     def __init__(
         self,
         graph: Graph,
-        validation: np.ndarray,
-        sample: tuple[Graph, Split],
+        split: Split,
+        sample: Sample,
+        resample: Callable[[], Iterable[Sample]],
         recipes: tuple[Teacher, ...],
         seed: int,
         checkpoint: Checkpoint,
     ) -> None:
-        part, split = sample
-        self.columns, self.models = Columns.fit(part.features), []
-        inputs = Operator(prepared(part, self.columns)), Operator(normalised(part.adjacency))
+        validation = split.validation
+        self.columns, self.models = Columns.fit(sample[0].features), []
+        first = _Lesson.of(sample, self.columns)
         for number, settings in enumerate(recipes):
-            model = GraphTeacher(inputs[0], graph.classes, settings, seed * len(recipes) + number)
-            stage = f"teacher{number}"
+            own_seed, stage = seed * len(recipes) + number, f"teacher{number}"
+            model = GraphTeacher(first.inputs[0], graph.classes, settings, own_seed)
             if not checkpoint.get(stage):
-                checkpoint.put(stage, _train(model, inputs, part, split))
+                others = (_Lesson.of(each, self.columns) for each in resample())
+                checkpoint.put(stage, _train(model, first, others, len(split.train)))
             load_weights(model, checkpoint.get(stage))
             self.models.append(model)
-        del inputs
+        del first
         answers, labels = (
             dict(zip(self.models, self._beliefs(graph), strict=True)),
             graph.labels[validation],
