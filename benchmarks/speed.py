@@ -1,6 +1,6 @@
 """Time neurograph beside its peers in one run, and write the tables of docs/speed.md.
 
-    python benchmarks/speed.py [stages] [lava] [loading] [scale] [gpu]
+    python benchmarks/speed.py [stages] [lava] [loading] [scale] [sampling] [gpu]
 
 Run it on an otherwise idle machine.
 """
@@ -16,6 +16,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ from spiking import Job
 from stages import TESTED, Row, graph_rows, image_job, node_job, spiking_rows
 
 import neurograph
+from neurograph.data import graph as graphs
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.spikes import encode
 from neurograph.targets.lava import run_on_lava
@@ -35,6 +37,7 @@ from neurograph.targets.lava import run_on_lava
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 SCRATCH = tempfile.TemporaryDirectory()
 HEADER = ["Case", "Stage", "ms", "MB", "Fastest peer", "ms", "MB", "Ratio"]
+SAMPLED = "pubmed", "amazon_computers", "coauthor_cs", "coauthor_physics", "flickr"
 # What else is trained on a graph, besides one layer at T=32.
 VARIANTS = {
     "cora": {"T=200": {"steps": 200}, "256 hidden": {"hidden": (256,)}},
@@ -175,6 +178,18 @@ def scale() -> str:
     return markdown_table(header.split(", "), rows)
 
 
+def sampling() -> str:
+    """What samples cost in accuracy, on real graphs that are small enough to be learned whole."""
+    rows = []
+    for name in SAMPLED:
+        graph, cells = neurograph.load(name), []
+        for large in graphs.LARGE, graph.nodes // 5:  # a sample is half of that
+            with mock.patch.object(graphs, "LARGE", large):
+                cells.append(f"{neurograph.train(graph).report['accuracy']['test']:.1%}")
+        rows.append([name, f"{graph.nodes:,}", *cells])
+    return markdown_table(["Graph", "Nodes", "Whole", "From samples of a tenth"], rows)
+
+
 def gpu() -> str:
     graph = neurograph.load(source("arxiv-sized"))
     job, rows = node_job(graph, 32, trained=graph.nodes // 10, batch=1024, device="cuda"), []
@@ -184,7 +199,7 @@ def gpu() -> str:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (stages, lava, loading, scale, gpu)}
+    parts = {each.__name__: each for each in (stages, lava, loading, scale, sampling, gpu)}
     machine = f"Measured on {psutil.cpu_count()} cores with torch {torch.__version__}."
     for part in sys.argv[1:] or [p for p in parts if p != "gpu" or torch.cuda.is_available()]:
         table = f"{parts[part]()}\n\n{machine}"

@@ -56,6 +56,10 @@ class Run:
     report: dict[str, Any]  # what report.json holds
     folder: Path | None = None
 
+    def __repr__(self) -> str:
+        name, accuracy = self.report["data"]["name"], self.report["accuracy"]["test"]
+        return f"<Run on {name}, test accuracy {accuracy:.2%}, in {self.folder or 'memory'}>"
+
     @property
     def network(self) -> Network:
         return self.classifier.network

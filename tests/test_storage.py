@@ -43,6 +43,11 @@ def test_runs_of_format_2_open_whole(task, tmp_path):
     assert neurograph.report(run)["accuracy"] == run.report["accuracy"]
 
 
+def test_a_run_prints_as_one_line(trained):
+    accuracy = f"{trained.report['accuracy']['test']:.2%}"
+    assert accuracy in repr(trained) and "\n" not in repr(trained)
+
+
 def test_a_stored_run_equals_the_one_in_memory(trained):
     stored = neurograph.open_run(trained.folder)
     assert stored.classifier.to_bytes() == trained.classifier.to_bytes()

@@ -24,7 +24,7 @@ def sample_nodes(graph: Graph, split: Split, size: int, seed: int, turn: int = 0
         new = np.zeros_like(taken)
         new[nodes] = True
         choices = np.flatnonzero(new & ~taken)
-        room = min(most, size - np.count_nonzero(taken), len(choices))
+        room = min(most, size - int(taken.sum()), len(choices))
         taken[random.choice(choices, room, replace=False)] = True
 
     for nodes, share in (split.train, _TRAIN), (split.validation, _VALIDATION):
