@@ -65,13 +65,17 @@ def _cells(case: str, rows: Iterable[Row]) -> Iterable[list[str]]:
         yield cells
 
 
-def _throughput(jobs: dict[str, Job], times: dict[str, float]) -> str:
+def _peak() -> float:
+    """Multiply-accumulates a second."""
     square, image = torch.rand(2048, 2048), torch.rand(32, 8, 8, 2048).permute(0, 3, 1, 2)
     products = (
         partial(torch.mm, square, square),
         partial(torch.conv2d, image, square[..., None, None]),
     )
-    peak = 2048**3 / min(map(seconds, products))
+    return 2048**3 / min(map(seconds, products))
+
+
+def _throughput(jobs: dict[str, Job], times: dict[str, float], peak: float) -> str:
     rates = {case: job.synaptic_ops() / times[case] for case, job in jobs.items()}
     rows = [[case, f"{rate / 1e9:.1f}", f"{rate / peak:.0%}"] for case, rate in rates.items()]
     table = markdown_table(
@@ -85,6 +89,7 @@ def _throughput(jobs: dict[str, Job], times: dict[str, float]) -> str:
 
 def stages() -> str:
     table, jobs, times = [], {}, {}
+    peak = _peak()  # first, since torch's threads are slow for their first second
 
     def add(case: str, rows: Iterable[Row]) -> None:
         kept: list[Row] = []
@@ -100,7 +105,7 @@ def stages() -> str:
             add(f"{name}, {title}", spiking_rows(jobs[f"{name}, {title}"]))
     jobs["mnist, convolutions"] = image_job()
     add("mnist, convolutions", spiking_rows(jobs["mnist, convolutions"]))
-    return f"{markdown_table(HEADER, table)}\n\n{_throughput(jobs, times)}"
+    return f"{markdown_table(HEADER, table)}\n\n{_throughput(jobs, times, peak)}"
 
 
 def lava() -> str:
