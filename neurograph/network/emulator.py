@@ -49,8 +49,8 @@ def integrate(
 ) -> Trace:
     """Run neurons over a (steps, nodes, neurons) float32 `drive`, which becomes the voltage."""
     spikes: np.ndarray = np.empty(drive.shape, dtype=dtype)
-    flat, wide = drive.reshape(len(drive), -1), neurons.tiled(table, np.float64)
-    neurons.integrate(flat, wide, keep_u, keep_v, spikes.reshape(flat.shape))
+    flat, table = drive.reshape(len(drive), -1), table.astype(np.float64)
+    neurons.integrate(flat, table, keep_u, keep_v, spikes.reshape(flat.shape))
     return Trace(spikes, drive)
 
 

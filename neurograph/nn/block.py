@@ -41,6 +41,12 @@ def _unchanged(rates: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     return (rates - rates.detach()).to(like)
 
 
+def _whole(values: torch.Tensor, low: int, high: int) -> torch.Tensor:
+    """Rounds in place, unseen by the gradient, and then clamps."""
+    values.data.round_()
+    return values.clamp(low, high)
+
+
 def _dynamics(drive: torch.Tensor) -> Any:
     if drive.is_cpu:
         return fast.Dynamics
@@ -109,11 +115,12 @@ class Block(torch.nn.Module):
     def table(self) -> torch.Tensor:
         """The integer `VECTORS` of the neurons, one a row."""
         settings, zeros = self.settings, torch.zeros_like(self.bias)
-        threshold = settings.integer_threshold * self.threshold_gain.exp() + zeros
+        threshold = torch.add(zeros, self.threshold_gain.exp(), alpha=settings.integer_threshold)
+        never = torch.full_like(zeros, torch.inf)
         if settings.reset == "zero":
-            threshold = slayer.quantize(threshold).clamp(1, settings.highest_threshold)
-            bias = slayer.quantize(self.bias * SCALE).clamp(-MAX_BIAS, MAX_BIAS)
-            return torch.stack([threshold, bias, zeros, zeros + torch.inf, zeros])
+            bias = _whole(self.bias * SCALE, -MAX_BIAS, MAX_BIAS) if settings.bias else zeros
+            threshold = _whole(threshold, 1, settings.highest_threshold)
+            return torch.stack([threshold, bias, zeros, never, zeros])
         # Thresholds lie on the grid of the feedback synapses that subtract them.
         both = torch.stack([threshold, threshold / (settings.negative_factor or 1)])
         both = both.clamp(max=settings.highest_threshold)
@@ -121,7 +128,7 @@ class Block(torch.nn.Module):
         both = amounts = slayer.quantize(both, step=grid).clamp(min=grid)
         if settings.reset == "subtract-before-leak":
             amounts = slayer.quantize(both * keep(settings.decays[0]), step=grid)
-        negative = (both[1], amounts[1]) if settings.negative_factor else (zeros + torch.inf, zeros)
+        negative = (both[1], amounts[1]) if settings.negative_factor else (never, zeros)
         return torch.stack([both[0], zeros, amounts[0], *negative])
 
     def forward(self, spikes: Spikes) -> torch.Tensor:

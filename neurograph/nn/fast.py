@@ -119,14 +119,11 @@ class Dynamics(torch.autograd.Function):
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None, None]:
         voltage, table, constants = ctx.saved
         flat = gradient.contiguous().numpy().reshape(voltage.shape)
-        wide = neurons.tiled(table, np.float32)
-        to_drive, sums = np.empty_like(voltage), np.zeros((neurons.PARTS, *wide.shape), np.float32)
-        neurons.backpropagate(flat, voltage, wide, np.array(constants, np.float32), to_drive, sums)
-        columns = torch.arange(wide.shape[1]) % table.shape[1]
-        to_table = torch.zeros(table.shape).index_add_(
-            1, columns, torch.from_numpy(sums.sum(axis=0))
+        to_drive, constants = np.empty_like(voltage), np.array(constants, np.float32)
+        to_table = torch.from_numpy(
+            neurons.backpropagate(flat, voltage, table, constants, to_drive)
         )
-        return torch.from_numpy(to_drive).view(gradient.shape), to_table, None, None
+        return torch.from_numpy(to_drive.reshape(gradient.shape)), to_table, None, None
 
 
 def factors(keeps: tuple[float, float], surrogate: tuple[float, float]) -> tuple[float, ...]:

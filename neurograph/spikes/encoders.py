@@ -13,7 +13,9 @@ from numba import njit
 ENCODERS = ("bernoulli", "rate", "if")
 _DRAWS = 128  # random numbers made at a time, in a loop that vectorises
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+# AVX2 cannot convert vectors of 64-bit integers, so they are written into a double's fraction.
+_FRACTION = np.uint64(52)
+_SQRT_HALF, _ONE, _WHOLE = np.array([np.sqrt(0.5), 1, 2.0**52]).view(np.uint64)
 
 
 class Rows(NamedTuple):
@@ -44,9 +46,10 @@ def _mix(z: np.uint64) -> np.uint64:
 @njit(inline="always")
 def _log(x: float) -> float:
     """ln x to a relative 1e-8, from x = m 2^e with m near 1, and ln m = 2 atanh((m-1)/(m+1))."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - _SQRT_HALF_BITS) >> 52
-    m = np.int64(bits - (exponent << 52)).view(np.float64)
+    bits = np.float64(x).view(np.uint64)
+    biased = (bits + _ONE - _SQRT_HALF) >> _FRACTION
+    m = np.uint64(bits + _ONE - (biased << _FRACTION)).view(np.float64)
+    exponent = np.uint64(biased | _WHOLE).view(np.float64) - (2.0**52 + 1023)
     z = (m - 1) / (m + 1)
     q = z * z
     series = 2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9))))
@@ -56,9 +59,12 @@ def _log(x: float) -> float:
 @njit(cache=True, error_model="numpy")
 def _draw(key: np.uint64, first: int, logs: np.ndarray) -> None:
     """Logarithms of the uniform numbers `first`, `first + 1`, ... of the stream `key`."""
+    state = key + np.uint64(first) * _GOLDEN
     for i in range(len(logs)):
-        bits = _mix(key + np.uint64(first + i) * _GOLDEN) >> np.uint64(12)
-        logs[i] = _log((np.int64(bits) + 0.5) * 2.0**-52)
+        logs[i] = np.uint64(_mix(state) >> np.uint64(12) | _ONE).view(np.float64) - (1 - 2.0**-53)
+        state += _GOLDEN
+    for i in range(len(logs)):  # apart, since a processor overlaps more passes of a short loop
+        logs[i] = _log(logs[i])
 
 
 @njit(cache=True, error_model="numpy")
@@ -68,8 +74,9 @@ def _bernoulli(
     """The silence before each spike is geometric, floor(ln U / ln(1 - p)): one draw a spike."""
     slopes, (which, when) = np.empty(len(rates)), events
     for k in range(len(rates)):
-        p = np.float64(rates[k])
-        slopes[k] = 1 / min(_log(max(1 - p, 1e-300)), -1e-15) if p < 1 else 0.0
+        slopes[k] = _log(max(1 - np.float64(rates[k]), 1e-300))
+    for k in range(len(rates)):
+        slopes[k] = 1 / min(slopes[k], -1e-15) if rates[k] < 1 else 0.0
     logs = np.empty(_DRAWS)
     drawn = count = 0
     for k in range(len(rates)):

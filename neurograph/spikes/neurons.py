@@ -73,10 +73,29 @@ def step_back(outer, v, threshold, later, sharpness):  # type: ignore[no-untyped
     return direct, -direct * v * inverse, where(v > threshold, -later, ZERO)
 
 
-def tiled(table: np.ndarray, dtype: type) -> np.ndarray:
+@njit(cache=True)
+def _tiled(table: np.ndarray) -> np.ndarray:
     """The table with `BLOCK` more columns, so that every block's parameters are one slice."""
-    columns = np.arange(table.shape[1] + BLOCK) % table.shape[1]
-    return table.astype(dtype).take(columns, axis=1)
+    rows, width = table.shape
+    wide = np.empty((rows, width + BLOCK), table.dtype)
+    for row in range(rows):
+        for column in range(width + BLOCK):
+            wide[row, column] = table[row, column] if column < width else wide[row, column - width]
+    return wide
+
+
+@njit(cache=True)
+def _folded(sums: np.ndarray) -> np.ndarray:
+    """The gradient of a table, from that of its `_tiled` form in each of the `PARTS`."""
+    total, width = sums[0], sums.shape[2] - BLOCK
+    for part in range(1, PARTS):
+        for row in range(len(total)):
+            for column in range(width + BLOCK):
+                total[row, column] += sums[part, row, column]
+    for row in range(len(total)):
+        for column in range(width, width + BLOCK):
+            total[row, column % width] += total[row, column]
+    return total[:, :width]
 
 
 @njit(inline="always")
@@ -121,13 +140,13 @@ def _forward(
 def integrate(
     drive: np.ndarray, table: np.ndarray, keep_u: float, keep_v: float, spikes: np.ndarray
 ) -> None:
-    """Fill `spikes` (1, 0 or -1), and replace `drive` with the voltage. `table` is `tiled`."""
-    steps, size = drive.shape
+    """Fill `spikes` (1, 0 or -1), and replace `drive` with the voltage."""
+    (steps, size), wide = drive.shape, _tiled(table)
     for part in prange(PARTS):
         state, (firsts, length) = aligned(1, _LEVEL, np.float64)[0], _blocks(size, part)
         for first in firsts:
             last = min(first + length, size)
-            _begin(state, table, first, last - first)
+            _begin(state, wide, first, last - first)
             for t in range(steps):
                 _forward(state, drive[t, first:last], spikes[t, first:last], keep_u, keep_v)
 
@@ -168,21 +187,24 @@ def backpropagate(
     table: np.ndarray,
     factors: np.ndarray,
     to_drive: np.ndarray,
-    to_table: np.ndarray,
-) -> None:
+) -> np.ndarray:
     """SLAYER's backward pass, through both decays and with resets held constant.
 
-    `factors` are both keeps and the surrogate's sharpness and peak. `to_table` has a `tiled`
-    table of zeros for each of the `PARTS`.
+    `factors` are both keeps and the surrogate's sharpness and peak. Fills `to_drive`, and returns
+    the gradient of the table.
     """
-    steps, size = gradient.shape
+    (steps, size), wide = gradient.shape, _tiled(table)
+    to_table = np.empty((PARTS, *wide.shape), np.float32)
     signed = table[NEGATIVE_THRESHOLD, 0] < np.inf
     for part in prange(PARTS):
         state, (firsts, length) = aligned(1, _SUMS + 5 * BLOCK)[0], _blocks(size, part)
         constants = factors[0], factors[1], factors[2], factors[3]
+        for row in range(5):
+            for column in range(wide.shape[1]):
+                to_table[part, row, column] = 0
         for first in firsts:
             last = min(first + length, size)
-            start = _begin(state, table, first, last - first)
+            start = _begin(state, wide, first, last - first)
             for t in range(steps - 1, -1, -1):
                 given, level = gradient[t, first:last], voltage[t, first:last]
                 _backward(state, given, level, to_drive[t, first:last], constants, signed)
@@ -190,3 +212,4 @@ def backpropagate(
                 for i in range(last - first):
                     total = state[np.uintp(_SUMS + row * BLOCK + i)]
                     to_table[part, row, np.uintp(start + i)] += total
+    return _folded(to_table)

@@ -87,12 +87,14 @@ class Trainer:
         random = np.random.default_rng([self.seed, number])
         trains = replace(examples.trains, seed=int(random.integers(2**63)))
         self.model.train()
+        learned = [each for group in self.optimiser.param_groups for each in group["params"]]
         order, total = random.permutation(len(trains)), 0.0
         for start in range(0, len(order), settings.batch_size):
             batch = order[start : start + settings.batch_size]
             rates = self.model(trains[batch]).mean(dim=2)
             loss = loss_of(rates, torch.from_numpy(examples.targets[batch]).to(rates), settings)
-            self.optimiser.zero_grad()
+            for parameter in learned:  # zero_grad takes as long as a small layer's neurons
+                parameter.grad = None
             loss.backward()
             self.optimiser.step()
             for block in self.model.blocks:
