@@ -116,6 +116,24 @@ def test_dense_and_sparse_propagation_give_the_same_rates(graph, fields, monkeyp
     assert surveys[0] == pytest.approx(surveys[1]) and surveys[0][0] > 0
 
 
+@pytest.mark.parametrize("width", [31, 32, 33, 64, 65, 100])
+@pytest.mark.parametrize("large", [100, graphs.LARGE])
+def test_blocks_of_some_columns_add_up_to_the_whole_product(width, large, monkeypatch):
+    monkeypatch.setattr(graphs, "LARGE", large)
+    monkeypatch.setattr(views.Views, "fill_up", lambda *_: True)
+    graph = toy_graph(features=150)
+    graph = replace(graph, features=graph.features / 8)
+    kept = np.sort(np.random.default_rng(width).permutation(150)[:width])
+    whole = Preprocessing.fit(graph, Features())
+    fitted = replace(whole, view=whole.view[kept], column=kept, gain=whole.gain[kept])
+    linked = graph.adjacency.toarray() + np.eye(graph.nodes)
+    smooth = linked / np.sqrt(np.outer(*[linked.sum(axis=1)] * 2))
+    expected = (smooth @ smooth @ graph.features.toarray())[:, kept]
+    assert np.allclose(fitted.rates(graph, 32).values.toarray(), expected, atol=1e-6)
+    with caching():
+        assert np.allclose(fitted.rates(graph, 32).values.toarray(), expected, atol=1e-6)
+
+
 def test_a_sample_has_labels_and_their_neighbours():
     graph = toy_graph(6000)
     split = choose_split(graph)

@@ -26,6 +26,26 @@ def test_bernoulli_spikes_are_independent_draws_at_the_rate(rate):
         assert abs(np.corrcoef(spikes.ravel(), np.roll(spikes, 1, axis).ravel())[0, 1]) < 0.01
 
 
+def split_mix(state):
+    state %= 2**64
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        state = (state ^ state >> shift) * factor % 2**64
+    return state
+
+
+@given(seeds)
+def test_the_bernoulli_stream_is_the_one_that_stored_runs_used(seed):
+    rates, golden = np.random.default_rng(seed).random(30, np.float32) ** 3, 0x9E3779B97F4A7C15
+    key, expected = split_mix(split_mix(seed + golden) + 7 * golden), []
+    uniform = (((split_mix(key + n * golden) >> 12) + 0.5) / 2**52 for n in range(9999))
+    for source, rate in enumerate(rates.tolist()):
+        step = -1
+        while (step := step + 1 + int(np.log(next(uniform)) / np.log1p(-rate))) < 40:
+            expected.append((source, step))
+    events = encode(rates[None], 40, "bernoulli", seed=seed, nodes=[7]).events()
+    assert list(zip(events.input, events.step, strict=True)) == expected
+
+
 def test_the_rate_encoder_spreads_rounded_counts_evenly():
     spikes = encode([[0, 0.05, 0.125, 0.26, 0.5, 1]], 8).dense()[0]
     assert [np.flatnonzero(row).tolist() for row in spikes] == [

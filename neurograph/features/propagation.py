@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numba
 import numpy as np
 from numba import njit, prange
 from scipy import sparse
 
 from neurograph.features.settings import View
-from neurograph.spikes.lanes import aligned, padded, sum_rows
+from neurograph.spikes.lanes import aligned, padded, share, sum_rows
 
 PAGERANK_HOPS, PAGERANK_RESTART = 8, 0.1
 
@@ -27,7 +29,7 @@ def normalised(adjacency: sparse.csr_matrix, self_loops: bool = True) -> sparse.
     return sparse.csr_matrix((values, columns, starts), matrix.shape)
 
 
-@njit(cache=True)
+@njit(cache=True, parallel=True)
 def _normalise(
     starts: np.ndarray,
     neighbours: np.ndarray,
@@ -36,26 +38,21 @@ def _normalise(
     columns: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    scale = np.empty(len(starts) - 1)
-    for row in range(len(scale)):
+    scale, extra = np.empty(len(starts) - 1), np.uintp(loops)
+    for row in prange(len(scale)):
         degree = 1.0 * loops
-        for k in range(starts[row], starts[row + 1]):
+        for k in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
             degree += weights[k]
         scale[row] = degree**-0.5 if degree > 0 else 1
-    at = 0
-    for row in range(len(scale)):
-        owed = loops  # the self-loop goes in its sorted place
-        for k in range(starts[row], starts[row + 1] + 1):
-            ended = k == starts[row + 1]
-            if owed and (ended or neighbours[k] > row):
-                columns[at], values[at], owed = row, scale[row] * scale[row], False
-                at += 1
-            if not ended:
-                columns[at], values[at] = (
-                    neighbours[k],
-                    weights[k] * scale[row] * scale[neighbours[k]],
-                )
-                at += 1
+    for row in prange(len(scale)):
+        shift, loop = extra * np.uintp(row), np.uintp(starts[row])
+        for k in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+            other = np.uintp(neighbours[k])
+            after = np.uintp(other > np.uintp(row))  # the self-loop goes in its sorted place
+            at, loop = k + shift + extra * after, loop + np.uintp(1) - after
+            columns[at], values[at] = other, weights[k] * scale[row] * scale[other]
+        if loops:
+            columns[loop + shift], values[loop + shift] = row, scale[row] * scale[row]
 
 
 def pagerank(hop: Callable[[M], M], values: M, hops: int, restart: float) -> M:
@@ -80,12 +77,18 @@ def propagate(hop: Callable[[M], M], values: M, view: View) -> M:
 def product(
     matrix: sparse.csr_matrix, dense: np.ndarray, values: np.ndarray | None = None
 ) -> np.ndarray:
-    """`matrix @ dense` in float32 on all cores, with `values` in place of the matrix's own."""
+    """`matrix @ dense` in float32 on all cores, with `values` in place of the matrix's own.
+
+    `dense` may be a stack of matrices, which different cores then take.
+    """
     values = matrix.data if values is None else values
-    wide = padded(dense)
-    result = aligned(matrix.shape[0], wide.shape[1])
-    _product(matrix.indptr, matrix.indices, values, wide, result)
-    return result[:, : dense.shape[1]]
+    *stacked, rows, width = dense.shape
+    count = math.prod(stacked)
+    wide = padded(dense.reshape(count * rows, width))
+    stack = wide.reshape(count, rows, wide.shape[1])
+    result = aligned(count * matrix.shape[0], wide.shape[1]).reshape(count, -1, wide.shape[1])
+    _product(matrix.indptr, matrix.indices, values, stack, result, numba.get_num_threads())
+    return result.reshape(*stacked, *result.shape[1:])[..., :width]
 
 
 @njit(cache=True, parallel=True)
@@ -93,10 +96,13 @@ def _product(
     starts: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
-    dense: np.ndarray,
+    stack: np.ndarray,
     result: np.ndarray,
+    parts: int,
 ) -> None:
-    for place in prange(len(result)):
-        row = np.intp(place)
-        start, stop = starts[row], starts[row + 1]
-        sum_rows(result, row, dense, columns[start:stop], values[start:stop], stop - start, False)
+    for task in prange(len(stack) * parts):
+        number, part = divmod(int(np.intp(task)), parts)
+        dense, into = stack[number], result[number]
+        for row in share(len(into), part, parts):
+            start, stop = starts[row], starts[row + 1]
+            sum_rows(into, row, dense, columns[start:stop], values[start:stop], stop - start, False)

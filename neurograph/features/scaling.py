@@ -14,7 +14,7 @@ from neurograph.features.budget import Block, apportion
 from neurograph.features.cache import cached, is_caching
 from neurograph.features.propagation import product, propagate
 from neurograph.features.rates import Rates
-from neurograph.features.views import Views, hops, rectified
+from neurograph.features.views import GROUP, Views, hops, rectified
 from neurograph.limits import reserve
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def densely(fitted: Preprocessing, views: Views) -> Rates:
         degree, macs = np.diff(views.smooth.indptr).astype(np.int64), []
 
         def hop(values: np.ndarray) -> np.ndarray:
-            macs.append(int(degree @ np.count_nonzero(values, axis=1)))
+            macs.append(int(degree @ np.count_nonzero(values, axis=(0, 2))))
             return product(views.smooth, values)
 
         for number, view in enumerate(fitted.settings.views):
@@ -135,8 +135,13 @@ def _blocks(fitted: Preprocessing, views: Views) -> Iterator[Block]:
         for columns in views.groups(
             np.arange(views.width) if keep else np.unique(fitted.column[mine])
         ):
-            inputs = mine[np.isin(fitted.column[mine], columns)]
-            if len(inputs):
-                values = (views.kept if keep else views.compute)(view, columns)
-                places = np.searchsorted(columns, fitted.column[inputs])
-                yield Block(values, places, fitted.gain[inputs].astype(np.float32), inputs)
+            read = fitted.column[mine]
+            inputs = mine[(columns[0] <= read) & (read <= columns[-1])]
+            if not len(inputs):
+                continue
+            blocks, places = np.divmod(np.searchsorted(columns, fitted.column[inputs]), GROUP)
+            for block, values in enumerate((views.kept if keep else views.compute)(view, columns)):
+                own = inputs[blocks == block]
+                yield Block(
+                    values, places[blocks == block], fitted.gain[own].astype(np.float32), own
+                )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+import numba
 import numpy as np
 from numba import njit, prange
 from scipy import sparse
@@ -15,10 +16,10 @@ from neurograph.features.budget import Block
 from neurograph.features.cache import cached
 from neurograph.features.propagation import PAGERANK_HOPS, normalised, product, propagate
 from neurograph.features.settings import View
-from neurograph.spikes.lanes import aligned, in_lanes
+from neurograph.spikes.lanes import aligned, in_lanes, share
 
 _CHUNK = 2**19  # values
-_GROUP = 32  # columns in a block
+GROUP = 32  # columns in a block
 _NARROW, _SMALL = 512, 2**26  # columns, and values, up to which a whole view is worth its disk
 
 
@@ -27,24 +28,27 @@ def _densify(
     matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
     wanted: np.ndarray,
     place: np.ndarray,
-    read: np.ndarray,
-    block: np.ndarray,
+    reads: np.ndarray,
+    stack: np.ndarray,
+    parts: int,
 ) -> None:
-    """`read` is how much of each row earlier blocks took, which spares the next one a search."""
-    starts, columns, values = matrix
-    first, last = wanted[0], wanted[-1]
-    for row in prange(len(block)):
-        for at in range(block.shape[1]):
-            block[row, at] = 0
-        k, stop = np.uintp(starts[row] + read[row]), np.uintp(starts[row + 1])
-        if read[row] and columns[k - np.uintp(1)] >= first:
-            k = np.uintp(starts[row])
-        while k < stop and columns[k] <= last:
-            at = place[np.uintp(columns[k])]
-            if at >= 0:
-                block[row, np.uintp(at)] = values[k]
-            k += np.uintp(1)
-        read[row] = np.intp(k) - starts[row]
+    """`reads` is how much of each row earlier blocks took, which spares the next one a search."""
+    (starts, columns, values), nodes = matrix, stack.shape[1]
+    for task in prange(len(stack) * parts):
+        number, part = divmod(int(np.intp(task)), parts)
+        block, read, own = stack[number], reads[number], wanted[number * GROUP :][:GROUP]
+        first, last, rows = own[0], own[-1], share(nodes, part, parts)
+        block[rows.start : rows.stop] = 0
+        for row in range(np.uintp(rows.start), np.uintp(rows.stop)):
+            k, stop = np.uintp(starts[row] + read[row]), np.uintp(starts[row + np.uintp(1)])
+            if read[row] and columns[k - np.uintp(1)] >= first:
+                k = np.uintp(starts[row])
+            while k < stop and columns[k] <= last:
+                at = place[np.uintp(columns[k])] - number * GROUP
+                if at >= 0:
+                    block[row, np.uintp(at)] = values[k]
+                k += np.uintp(1)
+            read[row] = np.intp(k) - starts[row]
 
 
 @njit(cache=True, parallel=True)
@@ -84,9 +88,14 @@ class Views:
     def smooth(self) -> sparse.csr_matrix:
         return normalised(self.graph.adjacency)
 
+    @property
+    def _stacked(self) -> int:
+        """Blocks at a time. One that fits a core's cache is best left to that core alone."""
+        return 1 if self.graph.large else 2
+
     @cached_property
-    def _read(self) -> np.ndarray:
-        return np.zeros(self.graph.nodes, np.int32)
+    def _reads(self) -> np.ndarray:
+        return np.zeros((self._stacked, self.graph.nodes), np.int32)
 
     def fill_up(self, hop_count: int) -> bool:
         """Whether that many hops are likely to leave few zeros."""
@@ -95,23 +104,25 @@ class Views:
         return bool(graph.features.nnz * reach > graph.nodes * self.width / 2)
 
     def groups(self, columns: np.ndarray) -> Iterator[np.ndarray]:
-        return (columns[start : start + _GROUP] for start in range(0, len(columns), _GROUP))
+        size = GROUP * self._stacked
+        return (columns[start : start + size] for start in range(0, len(columns), size))
 
     def compute(
         self, view: View, columns: np.ndarray, hop: Callable[[np.ndarray], np.ndarray] | None = None
     ) -> np.ndarray:
-        """(nodes, at least as many columns) of that view. The columns ascend."""
+        """(blocks, nodes, up to `GROUP` columns) of that view, for one of the `groups`."""
         matrix, place = self.features(), np.full(self.width, -1, np.int32)
         place[columns] = np.arange(len(columns))
-        block = aligned(self.graph.nodes, in_lanes(len(columns)))
-        _densify((matrix.indptr, matrix.indices, matrix.data), columns, place, self._read, block)
-        del matrix
-        return propagate(hop or partial(product, self.smooth), block, view) if view else block
+        blocks, width = -(-len(columns) // GROUP), min(in_lanes(len(columns)), GROUP)
+        stack = aligned(blocks * self.graph.nodes, width).reshape(blocks, -1, width)
+        parts = matrix.indptr, matrix.indices, matrix.data
+        _densify(parts, columns, place, self._reads, stack, numba.get_num_threads())
+        del matrix, parts
+        return propagate(hop or partial(product, self.smooth), stack, view) if view else stack
 
-    def kept(self, view: View, columns: np.ndarray) -> np.ndarray:
+    def kept(self, view: View, columns: np.ndarray) -> Sequence[np.ndarray]:
         """The same through the cache."""
-        (block,) = cached(
+        return cached(
             lambda: fingerprint(self.key(), str(view), columns),
-            lambda: [self.compute(view, columns)],
+            lambda: list(self.compute(view, columns)),
         )
-        return block

@@ -41,12 +41,20 @@ def in_lanes(width: int) -> int:
 
 def padded(matrix: np.ndarray) -> np.ndarray:
     """The matrix as contiguous float32, with zeros filling its rows to whole lanes."""
-    rows, width = matrix.shape
-    if not width % LANES and matrix.dtype == np.float32 and matrix.flags.carray:
+    if not matrix.shape[1] % LANES and matrix.dtype == np.float32 and matrix.flags.carray:
         return matrix
-    wide = aligned(rows, in_lanes(width))
-    wide[:, width:], wide[:, :width] = 0, matrix
+    wide = aligned(len(matrix), in_lanes(matrix.shape[1]))
+    _widen(np.require(matrix, np.float32, "W"), wide)
     return wide
+
+
+@njit(cache=True)
+def _widen(matrix: np.ndarray, wide: np.ndarray) -> None:
+    """NumPy takes many times as long over narrow rows."""
+    wide[:] = 0
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            wide[row, column] = matrix[row, column]
 
 
 @njit(inline="always")

@@ -11,6 +11,7 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.features.propagation import product
+from neurograph.spikes.lanes import LANES
 
 _SHIFTS = 65537
 _TABLE = 4096
@@ -25,6 +26,12 @@ def weights_of(model: torch.nn.Module) -> dict[str, np.ndarray]:
 
 def load_weights(model: torch.nn.Module, weights: dict[str, np.ndarray]) -> None:
     model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+
+def widened(dense: torch.Tensor) -> torch.Tensor:
+    """With columns of zeros up to whole lanes, which spares each of several products a copy."""
+    spare = -dense.shape[1] % LANES
+    return torch.nn.functional.pad(dense, (0, spare)) if spare else dense
 
 
 class Dropout:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from neurograph.data import Graph
 from neurograph.features import Preprocessing
 from neurograph.features.propagation import normalised, propagate
 from neurograph.features.settings import Features, View
-from neurograph.training.operators import Operator
+from neurograph.training.operators import Operator, widened
 from neurograph.training.recipe import Search
 
 _EPOCHS, _LEARNING_RATE, _WEIGHT_DECAY = 60, 0.3, 1e-5
@@ -35,8 +36,8 @@ def _probe(
     wanted, rows = torch.from_numpy(targets[taught]), torch.from_numpy(taught)
     for _ in range(_EPOCHS):
         parts = features(weights).split(classes, dim=1)
-        each = [propagate(smooth, part, view) for part, view in zip(parts, views, strict=True)]
-        logits = sum(each[1:], each[0])
+        each = list(map(partial(propagate, smooth), map(widened, parts), views))
+        logits = sum(each[1:], each[0])[:, :classes]
         optimiser.zero_grad()
         functional.cross_entropy(logits.index_select(0, rows), wanted).backward()
         optimiser.step()

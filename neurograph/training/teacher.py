@@ -19,7 +19,7 @@ from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
 from neurograph.features.propagation import normalised, pagerank, product
 from neurograph.training.checkpoint import Arrays, Checkpoint
-from neurograph.training.operators import Dropout, Operator, load_weights, weights_of
+from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
 from neurograph.training.recipe import Teacher
 from neurograph.training.sampling import Sample
 
@@ -68,7 +68,8 @@ class GraphTeacher(torch.nn.Module):
         if self.training:
             hidden = hidden * torch.from_numpy(self.drop_hidden()).view_as(hidden)
         logits = self._gather(self.second(hidden), smooth)
-        return pagerank(smooth, logits, self.settings.hops, self.settings.restart)
+        spread = pagerank(smooth, widened(logits), self.settings.hops, self.settings.restart)
+        return spread[:, : logits.shape[1]]
 
     @torch.no_grad()
     def beliefs(self, features: Product, smooth: Operator) -> np.ndarray:
