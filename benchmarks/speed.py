@@ -8,6 +8,7 @@ Run it on an otherwise idle machine.
 from __future__ import annotations
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -205,7 +206,11 @@ def gpu() -> str:
 
 if __name__ == "__main__":
     parts = {each.__name__: each for each in (stages, lava, loading, scale, sampling, gpu)}
-    machine = f"Measured on {psutil.cpu_count()} cores with torch {torch.__version__}."
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    machine = (
+        f"Measured on {psutil.cpu_count()} cores ({processor[1] if processor else 'unnamed'}, "
+        f"{torch.backends.cpu.get_cpu_capability()}) with torch {torch.__version__}."
+    )
     for part in sys.argv[1:] or [p for p in parts if p != "gpu" or torch.cuda.is_available()]:
         table = f"{parts[part]()}\n\n{machine}"
         print(table)

@@ -36,6 +36,7 @@ def identical(one, other):
 def test_chunks_build_the_matrix_that_scipy_builds(seed):
     random = np.random.default_rng(seed)
     dense = random.normal(size=(30, 7)) * (random.random((30, 7)) < random.uniform(0.2, 1))
+    dense[random.integers(30)], dense[random.integers(30)] = np.arange(1, 8), 0
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(csr.chunks, "_CHUNK", int(random.integers(1, 300)))
         assert same(csr.as_csr(dense), sparse.csr_matrix(dense, dtype=np.float32))

@@ -67,6 +67,10 @@ def _count(dense: np.ndarray) -> np.ndarray:
 def _fill(dense: np.ndarray, starts: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
     for row in prange(len(dense)):
         at, stop, column = np.uintp(starts[row]), np.uintp(starts[row + 1]), np.uintp(0)
+        if stop - at == dense.shape[1]:  # a full row is copied by vectors
+            for each in range(stop - at):
+                columns[at + each], values[at + each] = each, dense[row, each]
+            continue
         while at < stop:  # a zero is overwritten by the next value, so nothing is mispredicted
             columns[at], values[at] = column, dense[row, column]
             at += np.uintp(dense[row, column] != 0)
