@@ -78,18 +78,21 @@ def _bernoulli(
     for k in range(len(rates)):
         slopes[k] = 1 / min(slopes[k], -1e-15) if rates[k] < 1 else 0.0
     logs = np.empty(_DRAWS)
-    drawn = count = 0
-    for k in range(len(rates)):
-        step, source, slope = -1, inputs[k], slopes[k]
-        while True:
-            if drawn & (_DRAWS - 1) == 0:
-                _draw(key, drawn, logs)
-            step += 1 + int(logs[drawn & (_DRAWS - 1)] * slope)
-            drawn += 1
-            if step >= steps:
+    drawn = count = k = 0
+    step = -1
+    while k < len(rates):
+        _draw(key, drawn, logs)  # inside the next loop, it would take all of that one's registers
+        source, slope, drawn = inputs[k], slopes[k], drawn + _DRAWS
+        for draw in range(_DRAWS):
+            step += 1 + int(logs[draw] * slope)
+            if step < steps:
+                which[np.uintp(count)], when[np.uintp(count)] = source, step
+                count += 1
+                continue
+            k += 1
+            if k == len(rates):
                 break
-            which[np.uintp(count)], when[np.uintp(count)] = source, step
-            count += 1
+            step, source, slope = -1, inputs[np.uintp(k)], slopes[np.uintp(k)]
     return count
 
 
@@ -100,7 +103,8 @@ def _evenly(inputs: np.ndarray, rates: np.ndarray, steps: int, events: Room) -> 
     for k in range(len(rates)):
         spikes = int(np.float64(rates[k]) * steps + 0.5)
         for spike in range(spikes):
-            which[count], when[count] = inputs[k], int((spike + 0.5) * steps / spikes)
+            step = int((spike + 0.5) * steps / spikes)
+            which[np.uintp(count)], when[np.uintp(count)] = inputs[k], step
             count += 1
     return count
 
