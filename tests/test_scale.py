@@ -14,6 +14,7 @@ from neurograph.data import choose_split
 from neurograph.data import graph as graphs
 from neurograph.features import Features, Preprocessing, preprocessing, scaling, views
 from neurograph.features.cache import caching
+from neurograph.features.propagation import product
 from neurograph.reports import outcome
 from neurograph.training import teacher
 from neurograph.training.sampling import sample_nodes
@@ -133,6 +134,13 @@ def test_blocks_of_some_columns_add_up_to_the_whole_product(width, large, monkey
     assert np.allclose(fitted.rates(graph, 32).values.toarray(), expected, atol=1e-6)
     with caching():
         assert np.allclose(fitted.rates(graph, 32).values.toarray(), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(5, 0), (5, 3), (5, 72), (3, 5, 11)])
+def test_a_product_takes_any_width_and_a_stack(shape):
+    matrix = sparse.random(4, 5, 0.6, "csr", np.float32, 0)
+    dense = np.random.default_rng(0).random(shape, np.float32)
+    np.testing.assert_allclose(product(matrix, dense), matrix.toarray() @ dense, rtol=1e-5)
 
 
 def test_a_sample_has_labels_and_their_neighbours():

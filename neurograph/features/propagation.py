@@ -86,9 +86,10 @@ def product(
     count = math.prod(stacked)
     wide = padded(dense.reshape(count * rows, width))
     stack = wide.reshape(count, rows, wide.shape[1])
-    result = aligned(count * matrix.shape[0], wide.shape[1]).reshape(count, -1, wide.shape[1])
+    shape = matrix.shape[0], wide.shape[1]
+    result = aligned(count * shape[0], shape[1]).reshape(count, *shape)
     _product(matrix.indptr, matrix.indices, values, stack, result, numba.get_num_threads())
-    return result.reshape(*stacked, *result.shape[1:])[..., :width]
+    return result.reshape(*stacked, *shape)[..., :width]
 
 
 @njit(cache=True, parallel=True)
