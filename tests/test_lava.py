@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from helpers import QUICK_PAPER, ROOT, cli, cli_json, python, random_case, seeds
 from hypothesis import assume, given, settings
@@ -66,6 +67,21 @@ def test_waves_and_wholly_silent_input_change_nothing(monkeypatch):
     monkeypatch.setattr(lava, "_WAVE_SYNAPSES", 40)
     assert emulate(network, trains).output.any()
     assert np.array_equal(run_on_lava(network, trains).output, emulate(network, trains).output)
+
+
+def test_memory_does_not_grow_with_the_waves(monkeypatch):
+    layer = Layer(np.full((100, 200), 2), np.full(100, 50), 4096, 0)
+    run, sizes = lava.LavaWorker.run, []
+
+    def measured(worker, *arguments):
+        records = run(worker, *arguments)
+        sizes.append(psutil.Process(worker._process.pid).memory_info().rss)
+        return records
+
+    monkeypatch.setattr(lava.LavaWorker, "run", measured)
+    monkeypatch.setattr(lava, "_WAVE_SYNAPSES", 4_000_000)  # over 20 MB of them
+    assert run_on_lava(Network(((layer,),), 2), encode(np.ones((2400, 200)), 2)).output.any()
+    assert len(sizes) >= 12 and sizes[10] - sizes[2] < 80e6
 
 
 @pytest.mark.parametrize("layout", ["abreast", "chip"])

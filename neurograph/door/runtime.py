@@ -1,5 +1,6 @@
 """lava-nc's Processes and runtime. Importing this makes `fork` the start method, as Lava needs."""
 
+import gc
 import multiprocessing
 from operator import methodcaller
 
@@ -12,7 +13,8 @@ with repairs():
     from lava.magma.core.model.py.type import LavaPyType
     from lava.magma.core.model.sub.model import AbstractSubProcessModel
     from lava.magma.core.process.ports.ports import InPort, OutPort, ReshapePort
-    from lava.magma.core.process.process import AbstractProcess
+    from lava.magma.core.process.process import AbstractProcess, ProcessServer
+    from lava.magma.core.process.variable import VarServer
     from lava.magma.core.resources import CPU
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
@@ -27,6 +29,14 @@ with repairs():
 multiprocessing.set_start_method("fork", force=True)
 # Lava reshapes with a keyword that NumPy 2.4 has removed.
 ReshapePort.get_transform_func_fwd = lambda port: methodcaller("reshape", port.shape)
+
+
+def forget_processes() -> None:
+    """Lava's registries keep every Process and Var alive, even after their runtime has stopped."""
+    ProcessServer().reset_server()
+    VarServer().reset_server()
+    gc.collect()
+
 
 __all__ = [
     "CPU",

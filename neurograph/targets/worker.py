@@ -137,9 +137,11 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard % 2**63, 2**16), hard))
     try:
         import neurograph.targets.processes  # noqa: F401  (while the parent prepares the first job)
+        from neurograph.door.runtime import forget_processes
 
         while True:
             worker.send("done", worker.run(worker.connection.recv()))
+            forget_processes()
     except Exception:
         worker.send("error", traceback.format_exc())
     # Exiting normally would wait on Lava's children. The parent ends the group, or `watch` does.
