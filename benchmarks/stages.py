@@ -17,11 +17,11 @@ from torch_geometric import io, transforms, utils
 from torch_geometric.data import Data
 
 import neurograph
-from neurograph.csr import as_csr
 from neurograph.data import Graph, choose_split
 from neurograph.data.datasets import DATASETS, find
 from neurograph.features import Features, Preprocessing
 from neurograph.features.positions import random_walk
+from neurograph.kernels.csr import as_csr
 from neurograph.nn import Windows
 from neurograph.spikes import encode
 from neurograph.targets.lava import run_on_lava

@@ -12,26 +12,26 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from neurograph import progress as progress
+from neurograph.support import progress as progress
 
 if TYPE_CHECKING:
     from neurograph.data import Graph as Graph
     from neurograph.data import load as load
     from neurograph.data.datasets import datasets as datasets
-    from neurograph.errors import InputError as InputError
-    from neurograph.errors import LavaError as LavaError
-    from neurograph.runs import Run as Run
-    from neurograph.runs import open_run as open_run
+    from neurograph.experiments.labelling import active as active
+    from neurograph.experiments.labelling import suggest as suggest
+    from neurograph.experiments.sweeping import sweep as sweep
+    from neurograph.predicting import predict as predict
+    from neurograph.reports.writing import report as report
     from neurograph.spikes.bounds import error_bound as error_bound
+    from neurograph.storage.runs import Run as Run
+    from neurograph.storage.runs import open_run as open_run
+    from neurograph.support.errors import InputError as InputError
+    from neurograph.support.errors import LavaError as LavaError
     from neurograph.targets.processes import NetworkProcess as NetworkProcess
     from neurograph.training.recipe import load_recipe as load_recipe
     from neurograph.verbs.deploying import export as export
     from neurograph.verbs.deploying import simulate as simulate
-    from neurograph.verbs.labelling import active as active
-    from neurograph.verbs.labelling import suggest as suggest
-    from neurograph.verbs.predicting import predict as predict
-    from neurograph.verbs.reporting import report as report
-    from neurograph.verbs.sweeping import sweep as sweep
     from neurograph.verbs.training import run as run
     from neurograph.verbs.training import train as train
 
@@ -41,10 +41,10 @@ _HOMES = {
     "Graph": "data",
     "load": "data",
     "datasets": "data.datasets",
-    "InputError": "errors",
-    "LavaError": "errors",
-    "Run": "runs",
-    "open_run": "runs",
+    "InputError": "support.errors",
+    "LavaError": "support.errors",
+    "Run": "storage.runs",
+    "open_run": "storage.runs",
     "NetworkProcess": "targets.processes",
     "load_recipe": "training.recipe",
     "export": "verbs.deploying",
@@ -52,11 +52,11 @@ _HOMES = {
     "run": "verbs.training",
     "train": "verbs.training",
     "error_bound": "spikes.bounds",
-    "active": "verbs.labelling",
-    "suggest": "verbs.labelling",
-    "predict": "verbs.predicting",
-    "report": "verbs.reporting",
-    "sweep": "verbs.sweeping",
+    "active": "experiments.labelling",
+    "suggest": "experiments.labelling",
+    "predict": "predicting",
+    "report": "reports.writing",
+    "sweep": "experiments.sweeping",
 }
 __all__ = list(_HOMES)
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurograph import files
-from neurograph.errors import InputError
 from neurograph.features import Features, Preprocessing
 from neurograph.features.columns import Columns
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
 from neurograph.features.rates import Rates
 from neurograph.features.splines import Splines
+from neurograph.kernels.windows import Windows
 from neurograph.network import Layer, Network
 from neurograph.network.readout import expected_level
 from neurograph.spikes import SpikeTrains, encode
-from neurograph.spikes.windows import Windows
+from neurograph.storage import files
+from neurograph.support.errors import InputError
 from neurograph.training.recipe import Recipe, as_recipe
 
 if TYPE_CHECKING:

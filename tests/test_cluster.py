@@ -13,9 +13,10 @@ from distributed import Client, LocalCluster
 from helpers import QUICK, ROOT, cli_json
 
 import neurograph
+from neurograph.experiments.trials import run_tasks
 from neurograph.reports import outcome
-from neurograph.verbs import deploying, workers
-from neurograph.verbs.trials import run_tasks
+from neurograph.support import workers
+from neurograph.verbs import deploying
 
 
 @pytest.fixture(scope="module")

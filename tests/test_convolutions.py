@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from neurograph import InputError
 from neurograph.door import slayer
+from neurograph.kernels import raster
 from neurograph.network.circuit import lower
 from neurograph.network.emulator import emulate
 from neurograph.nn import Conv, Neurons, SpikingClassifier, Windows, fast
 from neurograph.nn.block import Fired
-from neurograph.spikes import encode, raster
+from neurograph.spikes import encode
 from neurograph.targets.lava import run_on_lava
 
 sides = st.integers(3, 8)

@@ -11,9 +11,9 @@ from helpers import QUICK_PAPER, ROOT, cli_json, toy_graph
 
 import neurograph
 from neurograph.data import UNLABELLED, choose_split
+from neurograph.experiments.trials import run_tasks
 from neurograph.training import active
 from neurograph.training.recipe import load_recipe
-from neurograph.verbs.trials import run_tasks
 
 GRAPH = ROOT / "tests/stored/graph"
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from neurograph.csr import sparse_product
 from neurograph.data.graph import from_edges
 from neurograph.features import Features, Preprocessing
 from neurograph.features.budget import Block, apportion
 from neurograph.features.positions import laplacian, position_rates, random_walk
 from neurograph.features.propagation import product
+from neurograph.kernels.csr import sparse_product
 
 
 def rates(graph, **fields):

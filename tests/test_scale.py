@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from scipy import sparse
 
 import neurograph
-from neurograph import csr
 from neurograph.data import choose_split
 from neurograph.data import graph as graphs
 from neurograph.features import Features, Preprocessing, preprocessing, scaling, views
 from neurograph.features.cache import caching
 from neurograph.features.propagation import product
+from neurograph.kernels import csr
 from neurograph.reports import outcome
 from neurograph.training import teacher
 from neurograph.training.sampling import sample_nodes

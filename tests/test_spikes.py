@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import neurograph
+from neurograph.kernels.raster import Raster, fastest_form
 from neurograph.spikes import SpikeTrains, encode
-from neurograph.spikes.raster import Raster, fastest_form
 
 
 def some_rates(seed, nodes=9, inputs=20):

@@ -12,9 +12,10 @@ from helpers import QUICK, ROOT, cli, cli_json
 from samples import data_of
 
 import neurograph
-from neurograph import InputError, files
-from neurograph.runs import claim
-from neurograph.training import checkpoint, loop
+from neurograph import InputError
+from neurograph.storage import checkpoint, files
+from neurograph.storage.folders import claim
+from neurograph.training import loop
 
 STORED = ROOT / "tests" / "stored"
 
@@ -92,7 +93,7 @@ def test_killed_training_resumes_to_the_same_network(graph, tmp_path, monkeypatc
     script = (
         "import os, sys, neurograph\n"
         "from helpers import QUICK, toy_graph\n"
-        "from neurograph.training import checkpoint, loop\n"
+        "from neurograph.storage import checkpoint\nfrom neurograph.training import loop\n"
         "checkpoint.INTERVAL_SECONDS, epoch = 0, loop.Trainer.epoch\n"
         "loop.Trainer.epoch = lambda *a: os.kill(os.getpid(), 9) if a[2] == 10 else epoch(*a)\n"
         "neurograph.train(toy_graph(), changes=QUICK, out=sys.argv[1])"

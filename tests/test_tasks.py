@@ -14,7 +14,8 @@ import neurograph
 from neurograph import InputError
 from neurograph.data import choose_split
 from neurograph.features.splines import Splines, basis
-from neurograph.training import checkpoint, loop
+from neurograph.storage import checkpoint
+from neurograph.training import loop
 
 
 @pytest.fixture(scope="module", params=list(TINY))

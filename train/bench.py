@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from neurograph.settings import read_toml
-from neurograph.verbs.sweeping import Trial
-from neurograph.verbs.trials import Result, aggregate, run_tasks
+from neurograph.experiments.sweeping import Trial
+from neurograph.experiments.trials import Result, aggregate, run_tasks
+from neurograph.support.settings import read_toml
 
 DOCS = Path(__file__).parents[1] / "docs"
 PUBLISHED = read_toml(Path(__file__).with_name("published.toml"))

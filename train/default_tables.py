@@ -8,11 +8,11 @@ from bench import DOCS, GRAPHS, PLANETOID, PUBLISHED, Bench, cell, count, lava_l
 
 import neurograph
 from neurograph.data import choose_split
+from neurograph.experiments.sweeping import Trial
 from neurograph.features import Features, Preprocessing
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.reports.wording import quantity
 from neurograph.spikes import encode
-from neurograph.verbs.sweeping import Trial
 
 PAGE = DOCS / "results.md"
 EVERY_NODE = 10**9

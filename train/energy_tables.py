@@ -7,12 +7,12 @@ from dataclasses import replace
 from bench import DOCS, PUBLISHED, Bench, count, mean
 
 import neurograph
+from neurograph.experiments.sweeping import Trial
 from neurograph.hardware.profiles import load_profile
 from neurograph.reports import figures
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.reports.wording import quantity
 from neurograph.training.baselines import MODELS
-from neurograph.verbs.sweeping import Trial
 
 PAGE = DOCS / "energy.md"
 ZHU = PUBLISHED["zhu_table2"]["datasets"]

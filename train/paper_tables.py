@@ -17,9 +17,9 @@ from bench import (
     seeds,
 )
 
+from neurograph.experiments.labelling import ACQUISITIONS, Curve, mean_curves
+from neurograph.experiments.sweeping import BASELINES, Trial
 from neurograph.reports.markdown import fill_section, markdown_table
-from neurograph.verbs.labelling import ACQUISITIONS, Curve, mean_curves
-from neurograph.verbs.sweeping import BASELINES, Trial
 
 PAGE = DOCS / "papers.md"
 LAVA_NODES = 100

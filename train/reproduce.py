@@ -17,7 +17,7 @@ import paper_tables as papers
 import task_tables
 from bench import Bench
 
-from neurograph import progress
+from neurograph.support import progress
 
 PARTS = {
     part.__name__: part

@@ -5,12 +5,12 @@ from __future__ import annotations
 from bench import DOCS, Bench
 
 import neurograph
+from neurograph.experiments.trials import spread
 from neurograph.reports.encoding import encoding
 from neurograph.reports.figures import png
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.reports.wording import quantity
-from neurograph.runs import NETWORK
-from neurograph.verbs.trials import spread
+from neurograph.storage.folders import NETWORK
 
 # The seeds, and the figure of Zhu et al. 2022 (Tables 5, 6 and 7).
 SETS = {

@@ -36,7 +36,7 @@ def _train(verb: Callable[..., Any], data: str | None, options: Result) -> Resul
     if options["out"] is None:
         # The same command names the same folder until that is finished, so it resumes there.
         from neurograph.data.graph import fingerprint
-        from neurograph.runs import NETWORK
+        from neurograph.storage.folders import NETWORK
 
         stem = re.sub(
             r"[^\w.-]+", "_", f"{Path(data or 'digits').stem}-{Path(options['recipe']).stem}"

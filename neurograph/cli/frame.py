@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from neurograph import progress
-from neurograph.errors import InputError, LavaError
+from neurograph.support import progress
+from neurograph.support.errors import InputError, LavaError
 
 MISMATCH, BAD_INPUT, FAILED = 1, 2, 3
 

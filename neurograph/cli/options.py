@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from neurograph.cli.frame import Result
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a run.")]
 Data = Annotated[

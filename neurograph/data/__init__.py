@@ -10,8 +10,7 @@ from neurograph.data.datasets import BUILT_IN, DATASETS, load_named
 from neurograph.data.graph import UNLABELLED, Graph, Split
 from neurograph.data.samples import Graphs, Images, Ratings, Samples
 from neurograph.data.splits import choose_split
-from neurograph.errors import InputError
-from neurograph.tasks import TASKS
+from neurograph.support.errors import InputError
 
 __all__ = [
     "UNLABELLED",
@@ -27,6 +26,7 @@ __all__ = [
 ]
 
 Data = Graph | Samples
+TASKS = tuple(kind.task for kind in (Graph, Images, Graphs, Ratings))
 
 
 def load(

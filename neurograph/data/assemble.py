@@ -15,8 +15,8 @@ from neurograph.data.edges import read_edges, some_endpoints
 from neurograph.data.graph import UNLABELLED, Graph, finish
 from neurograph.data.identities import Nodes, id_column
 from neurograph.data.table import Table, key, release_tables
-from neurograph.errors import InputError
-from neurograph.limits import within
+from neurograph.support.errors import InputError
+from neurograph.support.limits import within
 
 Part: TypeAlias = Table | sparse.csr_matrix | None
 

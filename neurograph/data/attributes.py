@@ -12,7 +12,6 @@ import pyarrow as pa
 from pyarrow import compute as pc
 from scipy import sparse
 
-from neurograph.csr import as_csr
 from neurograph.data import cells
 from neurograph.data.cells import SEPARATE, Cells
 from neurograph.data.graph import UNLABELLED
@@ -20,8 +19,9 @@ from neurograph.data.identities import Nodes, looks_like_id
 from neurograph.data.numbers import Numbers
 from neurograph.data.table import Table, as_text, key, mask
 from neurograph.data.targets import categories
-from neurograph.errors import InputError
-from neurograph.limits import within
+from neurograph.kernels.csr import as_csr
+from neurograph.support.errors import InputError
+from neurograph.support.limits import within
 
 MOST_CATEGORIES = 256  # in one column; more, or one for every other node, is free text
 _GLANCE = 10_000  # rows

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import UNLABELLED, Graph, Split, from_edges, number_classes
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 PLANETOID_PARTS = ("y", "allx", "ally", "tx", "ty", "graph", "test.index")
 PLANETOID_VALIDATION_NODES = 500

@@ -11,7 +11,7 @@ import pyarrow as pa
 from neurograph.data.graph import UNLABELLED, split_from
 from neurograph.data.table import make_table
 from neurograph.data.targets import PARTS, read_labels
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 
 def listing(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

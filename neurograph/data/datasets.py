@@ -17,9 +17,9 @@ from neurograph.data import benchmark_formats as formats
 from neurograph.data.graph import Graph, from_edges, number_classes
 from neurograph.data.matrices import read_arrays
 from neurograph.data.samples import Samples
-from neurograph.errors import InputError
-from neurograph.files import user_cache
-from neurograph.settings import Settings, read_toml
+from neurograph.storage.files import user_cache
+from neurograph.support.errors import InputError
+from neurograph.support.settings import Settings, read_toml
 
 BUILT_IN = "digits"
 DIGIT_NEIGHBOURS = 5

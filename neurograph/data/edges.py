@@ -12,8 +12,8 @@ from scipy import sparse
 from neurograph.data.identities import Nodes
 from neurograph.data.numbers import Numbers
 from neurograph.data.table import Table, as_text, key
-from neurograph.errors import InputError
-from neurograph.limits import within
+from neurograph.support.errors import InputError
+from neurograph.support.limits import within
 
 _ENDS = {"source": "target", "from": "to", "src": "dst", "id_1": "id_2", "node1": "node2", "u": "v"}
 _NOT_ENDS = ("", "id", "index", "weight")

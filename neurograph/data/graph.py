@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from neurograph.csr import canonical, symmetric
-from neurograph.errors import InputError
-from neurograph.limits import within
+from neurograph.kernels.csr import canonical, symmetric
+from neurograph.support.errors import InputError
+from neurograph.support.limits import within
 
 UNLABELLED = -1
 LARGE = 100_000  # nodes; a larger graph is learned from a sample, and its features go to the disk

@@ -18,8 +18,8 @@ from neurograph.data.numbers import Numbers
 from neurograph.data.samples import Graphs
 from neurograph.data.table import Table, from_records, key, make_table, read_text
 from neurograph.data.targets import LABEL_NAMES
-from neurograph.errors import InputError
-from neurograph.limits import reserve
+from neurograph.support.errors import InputError
+from neurograph.support.limits import reserve
 
 TU_MARK = "*_graph_indicator.txt"
 _AXES = ("x", "y", "z")

@@ -11,7 +11,7 @@ from pyarrow import compute as pc
 from scipy import sparse
 
 from neurograph.data.table import Table, as_text, key, mask
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 _ID = re.compile(r"(.*[_.-])?(id|uuid)|node|nodeid|index|idx|unnamed:_0|__index_level_0__|")
 _CAMEL_ID = re.compile(r".*[a-z](Id|ID)")

@@ -14,8 +14,8 @@ from neurograph.data.class_folders import described, listing
 from neurograph.data.graph import split_from
 from neurograph.data.matrices import labels_for
 from neurograph.data.samples import Images
-from neurograph.errors import InputError
-from neurograph.limits import LARGEST_SIDE, reserve
+from neurograph.support.errors import InputError
+from neurograph.support.limits import LARGEST_SIDE, reserve
 
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")

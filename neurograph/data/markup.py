@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from neurograph.errors import reading
-from neurograph.limits import reserve
+from neurograph.support.errors import reading
+from neurograph.support.limits import reserve
 
 MARKUP = (".graphml", ".gml")
 MARKUP_GROWTH = 30  # bytes in memory for a byte of GraphML, GML or JSON

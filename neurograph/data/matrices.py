@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import io, sparse
 
-from neurograph.csr import as_csr
 from neurograph.data.graph import UNLABELLED, Graph, finish, number_classes
-from neurograph.errors import InputError
-from neurograph.limits import reserve, reserve_archive, within
+from neurograph.kernels.csr import as_csr
+from neurograph.support.errors import InputError
+from neurograph.support.limits import reserve, reserve_archive, within
 
 MATRIX_SUFFIXES = (".mtx", ".npz", ".npy")
 _NAMES = {

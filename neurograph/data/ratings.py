@@ -16,8 +16,8 @@ from neurograph.data.numbers import Numbers
 from neurograph.data.samples import Ratings
 from neurograph.data.table import Table, as_text, key, make_table, mask, read_text
 from neurograph.data.targets import read_parts
-from neurograph.errors import InputError
-from neurograph.limits import within
+from neurograph.support.errors import InputError
+from neurograph.support.limits import within
 
 MOST_LEVELS = 11
 _COLUMNS = {

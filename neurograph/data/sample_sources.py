@@ -15,8 +15,8 @@ from neurograph.data.markup import MARKUP, read_markup
 from neurograph.data.samples import Samples
 from neurograph.data.table import TABLE_SUFFIXES, as_text, read_table
 from neurograph.data.targets import label_column
-from neurograph.errors import InputError, reading
-from neurograph.limits import reserve_archive
+from neurograph.support.errors import InputError, reading
+from neurograph.support.limits import reserve_archive
 
 _GRAPH_FILES = r"edge|node|link|^ind\.|\.(npz|mat|gml|graphml|content)$"
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import Split
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 S = TypeVar("S", bound="Samples")
 

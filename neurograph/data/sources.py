@@ -27,8 +27,8 @@ from neurograph.data.table import (
     read_text,
     read_workbook,
 )
-from neurograph.errors import InputError, reading
-from neurograph.limits import reserve
+from neurograph.support.errors import InputError, reading
+from neurograph.support.limits import reserve
 
 _ARRAYS = (".npz", ".zip", ".mat")
 _NODE_ID = "node id"

@@ -6,7 +6,7 @@ import numpy as np
 
 from neurograph.data.graph import UNLABELLED, Graph, Split
 from neurograph.data.samples import Samples
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 CHOICES = "auto, public, per-class, or percentages such as 10/10/80"
 # SpikingGCN's Split I, after Yang et al. 2016.

@@ -8,10 +8,11 @@ from importlib.metadata import version
 import numpy as np
 from scipy import sparse
 
-from neurograph import files, progress
 from neurograph.data.graph import fingerprint
 from neurograph.data.samples import Graphs, Images
-from neurograph.errors import InputError
+from neurograph.storage import files
+from neurograph.support import progress
+from neurograph.support.errors import InputError
 
 SEGMENTS, COMPACTNESS = 75, 0.25
 _CHUNK = 1000

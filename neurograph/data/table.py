@@ -18,8 +18,8 @@ import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
-from neurograph.errors import InputError
-from neurograph.limits import reserve, reserve_archive
+from neurograph.support.errors import InputError
+from neurograph.support.limits import reserve, reserve_archive
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 _SEPARATORS = "\t;|, "  # the first wins a tie

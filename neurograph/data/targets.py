@@ -12,8 +12,8 @@ from pyarrow import compute as pc
 from neurograph.data.graph import UNLABELLED, number_classes
 from neurograph.data.numbers import Numbers
 from neurograph.data.table import Table, as_text, key
-from neurograph.errors import InputError
-from neurograph.limits import LIMITS
+from neurograph.support.errors import InputError
+from neurograph.support.limits import LIMITS
 
 LABEL_NAMES = ("label", "class", "target", "y")
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}

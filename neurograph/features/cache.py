@@ -15,8 +15,8 @@ from typing import IO
 import numpy as np
 from filelock import FileLock
 
-from neurograph import files
-from neurograph.errors import InputError
+from neurograph.storage import files
+from neurograph.support.errors import InputError
 
 _SPARE_DISK = 2**32  # bytes that are left free for results
 

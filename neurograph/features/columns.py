@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from neurograph.csr import canonical, row_chunks, stacked
 from neurograph.data.graph import Graph, fingerprint
 from neurograph.features.cache import cached
+from neurograph.kernels.csr import canonical, row_chunks, stacked
 
 _FITTED_VALUES = 2**25  # beyond this many, a sample of the rows gives the statistics
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 from pyarrow import compute as pc
 from scipy import sparse
 
-from neurograph.csr import as_csr
 from neurograph.data import Ratings
 from neurograph.features.rates import Rates
+from neurograph.kernels.csr import as_csr
 
 NEW = -1  # the last row of an embedding is that of a user or item without ratings
 

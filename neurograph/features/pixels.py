@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurograph.csr import as_csr
 from neurograph.data import Images
-from neurograph.errors import InputError
 from neurograph.features.rates import Rates
+from neurograph.kernels.csr import as_csr
+from neurograph.support.errors import InputError
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], dtype=np.float32)  # ITU-R BT.601
 _OTHER_UNIT = 20  # values that span this many times more or less must have another unit

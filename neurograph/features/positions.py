@@ -8,7 +8,7 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.features.propagation import normalised
-from neurograph.spikes.lanes import LANES, add_row
+from neurograph.kernels.rows import LANES, add_row
 
 
 def random_walk(adjacency: sparse.csr_matrix, size: int) -> np.ndarray:

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import Graph, fingerprint
-from neurograph.errors import InputError
 from neurograph.features import scaling
 from neurograph.features.cache import cached, is_caching
 from neurograph.features.columns import Columns, prepared
@@ -18,6 +17,7 @@ from neurograph.features.positions import position_rates
 from neurograph.features.rates import Rates
 from neurograph.features.settings import Features
 from neurograph.features.views import Views, hops
+from neurograph.support.errors import InputError
 
 
 @dataclass(frozen=True)

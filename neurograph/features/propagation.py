@@ -12,7 +12,7 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.features.settings import View
-from neurograph.spikes.lanes import aligned, padded, share, sum_rows
+from neurograph.kernels.rows import aligned, padded, share, sum_rows
 
 PAGERANK_HOPS, PAGERANK_RESTART = 8, 0.1
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from neurograph.csr import as_csr, sparse_product, stacked
 from neurograph.data.graph import fingerprint
 from neurograph.features.budget import Block, apportion
 from neurograph.features.cache import cached, is_caching
 from neurograph.features.propagation import product, propagate
 from neurograph.features.rates import Rates
 from neurograph.features.views import GROUP, Views, hops, rectified
-from neurograph.limits import reserve
+from neurograph.kernels.csr import as_csr, sparse_product, stacked
+from neurograph.support.limits import reserve
 
 if TYPE_CHECKING:
     from neurograph.features.preprocessing import Preprocessing

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from neurograph.settings import Settings
+from neurograph.support.settings import Settings
 
 View = NonNegativeInt | Literal["pagerank"]  # k stands for S^k X
 

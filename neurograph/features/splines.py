@@ -10,11 +10,11 @@ import numpy as np
 from numba import njit, prange
 from scipy import sparse
 
-from neurograph.csr import as_csr
 from neurograph.data import Graphs
-from neurograph.errors import InputError
 from neurograph.features.propagation import product
 from neurograph.features.rates import Rates
+from neurograph.kernels.csr import as_csr
+from neurograph.support.errors import InputError
 
 _FITTED_GRAPHS = 2000
 _CHUNK_VALUES = 2**22  # gathered at a time

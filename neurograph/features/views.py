@@ -16,7 +16,7 @@ from neurograph.features.budget import Block
 from neurograph.features.cache import cached
 from neurograph.features.propagation import PAGERANK_HOPS, normalised, product, propagate
 from neurograph.features.settings import View
-from neurograph.spikes.lanes import aligned, in_lanes, share
+from neurograph.kernels.rows import aligned, in_lanes, share
 
 _CHUNK = 2**19  # values
 GROUP = 32  # columns in a block

@@ -8,8 +8,8 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
-from neurograph.errors import InputError
-from neurograph.settings import Settings, locate, read_toml, shipped, validate
+from neurograph.support.errors import InputError
+from neurograph.support.settings import Settings, locate, read_toml, shipped, validate
 
 _PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "G": 1e9, "T": 1e12}
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from neurograph.network.layers import FULL_DECAY, Layer, Network, feedback_exponent
 
 if TYPE_CHECKING:
-    from neurograph.spikes.windows import Windows
+    from neurograph.kernels.windows import Windows
 
 INPUT = "input"
 # Two synapses of this weight and exponent take half the state's range from u, which silences

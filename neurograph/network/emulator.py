@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from neurograph.errors import InputError
+from neurograph.kernels import neurons
+from neurograph.kernels.raster import fastest_form
 from neurograph.network.layers import FULL_DECAY, VECTORS, Layer, Network
-from neurograph.spikes import SpikeTrains, neurons
-from neurograph.spikes.raster import fastest_form
+from neurograph.spikes import SpikeTrains
+from neurograph.support.errors import InputError
 
 _BATCH_STATES = 2**19  # neuron-steps at a time, so that a batch stays in the cache
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 if TYPE_CHECKING:
-    from neurograph.spikes.windows import Windows
+    from neurograph.kernels.windows import Windows
 
 FULL_DECAY = 4096
 MIN_WEIGHT, MAX_WEIGHT = -256, 254
@@ -108,7 +108,7 @@ class Layer:
     @property
     def view(self) -> Windows:
         """The windows; a dense layer has one, over all its inputs."""
-        from neurograph.spikes.windows import Windows  # Lava's process does not wait for Numba
+        from neurograph.kernels.windows import Windows  # Lava's process does not wait for Numba
 
         return self.windows or Windows(1, 1, self.weights.shape[1])
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from neurograph.network.layers import FULL_DECAY, MAX_SUBTRACTED, MAX_THRESHOLD, MAX_WEIGHT
-from neurograph.settings import Settings
+from neurograph.support.settings import Settings
 
 
 class Neurons(Settings):

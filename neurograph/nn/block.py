@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from neurograph.door import slayer
-from neurograph.errors import InputError
+from neurograph.kernels.windows import Windows
 from neurograph.network.emulator import keep
 from neurograph.network.layers import (
     FULL_DECAY,
@@ -21,7 +21,7 @@ from neurograph.network.layers import (
 from neurograph.network.neurons import Neurons
 from neurograph.nn import fast, reference
 from neurograph.spikes import SpikeTrains
-from neurograph.spikes.windows import Windows
+from neurograph.support.errors import InputError
 
 SCALE = 64  # SLAYER's weights are Lava's divided by this
 

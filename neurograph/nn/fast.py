@@ -9,10 +9,11 @@ import torch
 from torch.nn import functional
 from torch.nn.grad import conv2d_input
 
+from neurograph.kernels import neurons
+from neurograph.kernels.raster import fastest_form
+from neurograph.kernels.windows import Windows
 from neurograph.network import emulator
-from neurograph.spikes import SpikeTrains, neurons
-from neurograph.spikes.raster import fastest_form
-from neurograph.spikes.windows import Windows
+from neurograph.spikes import SpikeTrains
 
 FEW_SPIKES = 0.2  # the share of slots below which adding rows beats a dense product
 _SAMPLE = 8192

@@ -12,8 +12,8 @@ import torch
 import triton
 import triton.language as tl
 
+from neurograph.kernels import neurons
 from neurograph.nn.fast import factors
-from neurograph.spikes import neurons
 
 BLOCK = 256
 

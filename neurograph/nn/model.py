@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from neurograph.kernels.windows import Windows
 from neurograph.network import Network
 from neurograph.network.emulator import batch_size
 from neurograph.network.layers import MAX_WEIGHT
 from neurograph.network.neurons import Neurons
 from neurograph.nn.block import SCALE, Block, Conv, Dense, Spikes
 from neurograph.spikes import SpikeTrains
-from neurograph.spikes.windows import Windows
 
 Integration = Literal["concatenate", "layer", "unlearnable"]
 _RASTER_ROOM = 64  # how much larger than a layer's state a dense input may be

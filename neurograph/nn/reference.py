@@ -9,7 +9,7 @@ from __future__ import annotations
 import torch
 
 from neurograph.door import slayer
-from neurograph.spikes.neurons import (
+from neurograph.kernels.neurons import (
     BIAS,
     NEGATIVE_SUBTRACT,
     NEGATIVE_THRESHOLD,

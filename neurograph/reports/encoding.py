@@ -14,7 +14,7 @@ from neurograph.network.emulator import trace
 from neurograph.reports.figures import styled
 
 if TYPE_CHECKING:
-    from neurograph.runs import Run
+    from neurograph.storage.runs import Run
 
 _CHANNELS, _MOMENTS = 4, 4
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from neurograph.network.emulator import trace
 
 if TYPE_CHECKING:
-    from neurograph.runs import Run
+    from neurograph.storage.runs import Run
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 from scipy import sparse
 
-from neurograph import progress
 from neurograph.data import Graph
 from neurograph.hardware.meter import Meter
 from neurograph.network import Network
+from neurograph.support import progress
 
 if TYPE_CHECKING:
     from neurograph.training.baselines import Learning

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from neurograph.reports import figures, wording
 from neurograph.reports.encoding import encoding
 from neurograph.reports.tables import rows_to_csv
-from neurograph.runs import Run
+from neurograph.storage.runs import Run
 from neurograph.tasks import Task
 
 _CONFUSION_CLASSES = 50  # a larger matrix is left to the JSON

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 
 class ErrorBound(NamedTuple):

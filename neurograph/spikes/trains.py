@@ -11,11 +11,11 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from neurograph.csr import as_csr
-from neurograph.errors import InputError
-from neurograph.spikes import synapses
-from neurograph.spikes.encoders import ENCODERS, Rows
-from neurograph.spikes.lanes import aligned, in_lanes, padded
+from neurograph.kernels import synapses
+from neurograph.kernels.csr import as_csr
+from neurograph.kernels.encoders import ENCODERS, Rows
+from neurograph.kernels.rows import aligned, in_lanes, padded
+from neurograph.support.errors import InputError
 
 Encoder = Literal["bernoulli", "rate", "if"]
 _SAMPLED = 16  # nodes

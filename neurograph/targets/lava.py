@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from neurograph import progress
-from neurograph.errors import InputError
 from neurograph.network import Network
 from neurograph.network.circuit import FLUSH_RANGE, INPUT, Circuit, lower
 from neurograph.network.emulator import Activity, trace
 from neurograph.spikes import SpikeTrains
+from neurograph.support import progress
+from neurograph.support.errors import InputError
 from neurograph.targets import layouts
 from neurograph.targets.layouts import Layout
 from neurograph.targets.supervisor import LavaWorker

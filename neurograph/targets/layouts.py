@@ -8,9 +8,9 @@ from typing import Literal, cast
 import numpy as np
 from scipy import sparse
 
-from neurograph.errors import InputError
 from neurograph.network import Network
 from neurograph.network.circuit import INPUT, Circuit, Projection, split_by_threshold
+from neurograph.support.errors import InputError
 
 Layout = Literal["abreast", "serial", "chip"]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from neurograph import progress
-from neurograph.errors import InputError
 from neurograph.network import Layer, Network
+from neurograph.support import progress
+from neurograph.support.errors import InputError
 
 
 def plain_chain(network: Network, file_format: str) -> tuple[Layer, ...]:

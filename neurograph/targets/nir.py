@@ -7,9 +7,9 @@ from pathlib import Path
 import nir
 import numpy as np
 
-from neurograph.errors import InputError
 from neurograph.network import Network
 from neurograph.network.layers import FULL_DECAY
+from neurograph.support.errors import InputError
 from neurograph.targets.netx import plain_chain
 
 STEP_SECONDS = 1e-4  # the step that snnTorch assumes

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from neurograph.errors import LavaError
+from neurograph.support.errors import LavaError
 
 if TYPE_CHECKING:
     import numpy as np

@@ -12,10 +12,10 @@ from scipy import linalg, sparse, special
 
 from neurograph.classifier import encode_as
 from neurograph.data import UNLABELLED, Graph, Split
-from neurograph.errors import InputError
 from neurograph.features import Preprocessing
-from neurograph.limits import reserve
 from neurograph.network.readout import decide
+from neurograph.support.errors import InputError
+from neurograph.support.limits import reserve
 from neurograph.training.loop import Examples, Trainer
 from neurograph.training.nodes import new_model
 from neurograph.training.recipe import Recipe

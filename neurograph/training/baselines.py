@@ -13,10 +13,10 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from neurograph import progress
 from neurograph.data import Graph, Split
 from neurograph.features.columns import Columns
 from neurograph.features.propagation import normalised
+from neurograph.support import progress
 from neurograph.training.operators import Operator, load_weights, weights_of
 
 with warnings.catch_warnings():

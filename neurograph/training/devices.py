@@ -6,11 +6,11 @@ import time
 
 import torch
 
-from neurograph import progress
-from neurograph.errors import InputError
 from neurograph.nn import SpikingClassifier
 from neurograph.nn.model import Picks
 from neurograph.spikes import SpikeTrains
+from neurograph.support import progress
+from neurograph.support.errors import InputError
 
 CPU = torch.device("cpu")
 _WORTH_TRYING = 20.0  # seconds of training on the CPU; starting a GPU takes several

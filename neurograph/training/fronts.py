@@ -15,10 +15,10 @@ from neurograph.data import Graphs, Images, Ratings
 from neurograph.features.pairs import Pairs, pair_rates
 from neurograph.features.pixels import Pixels
 from neurograph.features.splines import Splines
-from neurograph.limits import reserve
+from neurograph.kernels.windows import Windows
 from neurograph.nn.block import Fired, Spikes
 from neurograph.nn.model import Picks
-from neurograph.spikes.windows import Windows
+from neurograph.support.limits import reserve
 from neurograph.training.operators import Operator
 from neurograph.training.recipe import GraphEncoder, ImageEncoder, RatingEncoder, Recipe
 

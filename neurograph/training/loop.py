@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from neurograph import progress
 from neurograph.network.readout import accuracy
 from neurograph.nn import SpikingClassifier
 from neurograph.nn.block import SCALE
 from neurograph.nn.model import Picks
 from neurograph.spikes import SpikeTrains
-from neurograph.training.checkpoint import Arrays, Checkpoint
+from neurograph.storage.checkpoint import Arrays, Checkpoint
+from neurograph.support import progress
 from neurograph.training.operators import load_weights, weights_of
 from neurograph.training.recipe import Training
 

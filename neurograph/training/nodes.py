@@ -13,8 +13,8 @@ from neurograph.classifier import encode_as
 from neurograph.data import Graph
 from neurograph.data import graph as graphs
 from neurograph.features import Preprocessing
-from neurograph.limits import reserve
 from neurograph.nn import SpikingClassifier
+from neurograph.support.limits import reserve
 from neurograph.training.loop import Examples
 from neurograph.training.recipe import Recipe
 from neurograph.training.sampling import further_samples, part_of, sample_nodes

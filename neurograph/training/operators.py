@@ -11,7 +11,7 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.features.propagation import product
-from neurograph.spikes.lanes import LANES
+from neurograph.kernels.rows import LANES
 
 _SHIFTS = 65537
 _TABLE = 4096

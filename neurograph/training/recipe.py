@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from neurograph.errors import InputError
 from neurograph.features.settings import Features, View
-from neurograph.limits import LARGEST_SIDE
 from neurograph.network.neurons import Neurons
-from neurograph.settings import Settings, locate, read_toml, validate
+from neurograph.support.errors import InputError
+from neurograph.support.limits import LARGEST_SIDE
+from neurograph.support.settings import Settings, locate, read_toml, validate
 from neurograph.tasks import TASKS
 
 MAX_STEPS = 16384

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from neurograph.data import Ratings, Samples
-from neurograph.limits import reserve
 from neurograph.network.readout import expected_level, rmse
 from neurograph.nn import SpikingClassifier
 from neurograph.nn.model import Picks
+from neurograph.support.limits import reserve
 from neurograph.training.fronts import FRONTS, Front
 from neurograph.training.loop import Examples, Judge
 from neurograph.training.recipe import Recipe

@@ -7,13 +7,13 @@ from functools import cache
 
 import numpy as np
 
-from neurograph import progress
-from neurograph.errors import InputError
 from neurograph.hardware.energy import dynamic_joules
 from neurograph.hardware.profiles import Chip
 from neurograph.network.emulator import emulate
 from neurograph.network.events import activity_events
 from neurograph.network.readout import accuracy
+from neurograph.support import progress
+from neurograph.support.errors import InputError
 from neurograph.tasks import TASKS
 from neurograph.training.nodes import NodeWorkshop
 from neurograph.training.workshop import Candidate, Plan, Workshop

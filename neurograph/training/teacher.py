@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from neurograph import progress
 from neurograph.data import Graph, Split
 from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
 from neurograph.features.propagation import normalised, pagerank, product
-from neurograph.training.checkpoint import Arrays, Checkpoint
+from neurograph.storage.checkpoint import Arrays, Checkpoint
+from neurograph.support import progress
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
 from neurograph.training.recipe import Teacher
 from neurograph.training.sampling import Sample

@@ -14,8 +14,8 @@ from neurograph.classifier import Classifier, Inputs
 from neurograph.data import UNLABELLED, Data, Samples, Split
 from neurograph.features.rates import Rates
 from neurograph.nn import SpikingClassifier
-from neurograph.stopwatch import Stopwatch
-from neurograph.training.checkpoint import Checkpoint
+from neurograph.storage.checkpoint import Checkpoint
+from neurograph.support.stopwatch import Stopwatch
 from neurograph.training.devices import faster_device, torch_device
 from neurograph.training.loop import Examples, History, Trainer
 from neurograph.training.recipe import Recipe, load_recipe

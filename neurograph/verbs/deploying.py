@@ -11,22 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from neurograph import files
-from neurograph.errors import InputError
 from neurograph.hardware.fit import check_fit
 from neurograph.hardware.profiles import Chip, load_profile
-from neurograph.limits import reserve
 from neurograph.network import Network
 from neurograph.network.circuit import lower
 from neurograph.network.emulator import Activity, emulate
 from neurograph.network.events import activity_events
 from neurograph.network.readout import accuracy
-from neurograph.runs import Run, open_classifier, open_run, spare_runs
 from neurograph.spikes import SpikeTrains
+from neurograph.storage import files
+from neurograph.storage.folders import spare_runs
+from neurograph.storage.runs import Run, open_classifier, open_run
+from neurograph.support.errors import InputError
+from neurograph.support.limits import reserve
+from neurograph.support.workers import cores, in_order
 from neurograph.targets.lava import run_on_lava
 from neurograph.targets.layouts import choose
 from neurograph.targets.verify import compare
-from neurograph.verbs.workers import cores, in_order
 
 _LAVA_SHARD = 2500  # nodes
 _CONVOLVED = 60  # images that pay for a process; Lava convolves one pair of channels at a time

@@ -13,20 +13,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurograph import progress
 from neurograph.data import Data, Graph, Split, choose_split, load
 from neurograph.data.graph import fingerprint
-from neurograph.errors import InputError
 from neurograph.features import Preprocessing
 from neurograph.features.cache import caching
 from neurograph.hardware.profiles import Chip, Profile, load_profile, load_profiles
 from neurograph.reports.outcome import batches
 from neurograph.reports.summary import data_summary, summarise
 from neurograph.reports.wording import describe
-from neurograph.runs import CHECKPOINT, Evidence, Run, claim
-from neurograph.stopwatch import Stopwatch
+from neurograph.storage.checkpoint import Checkpoint
+from neurograph.storage.folders import CHECKPOINT, claim
+from neurograph.storage.runs import Evidence, Run
+from neurograph.support import progress
+from neurograph.support.errors import InputError
+from neurograph.support.stopwatch import Stopwatch
 from neurograph.tasks import TASKS
-from neurograph.training.checkpoint import Checkpoint
 from neurograph.training.recipe import Recipe, recipe_for
 from neurograph.verbs.deploying import simulate
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from neurograph.door import runtime as lava
-from neurograph.errors import InputError
 from neurograph.network import Network
 from neurograph.network.circuit import lower
+from neurograph.support.errors import InputError
 from neurograph.targets.graph import build
 
 

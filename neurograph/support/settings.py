@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -48,7 +48,7 @@ def validate(model: type[S], values: dict[str, Any], origin: object) -> S:
 
 def shipped(folder: str) -> dict[str, Path]:
     """The TOML files of a top-level folder by name. A wheel carries it inside the package."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     root = package / "shipped" if (package / "shipped").is_dir() else package.parent
     return {path.stem: path for path in sorted((root / folder).glob("*.toml"))}
 

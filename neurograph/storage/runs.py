@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 from scipy import sparse
 
-from neurograph import files
 from neurograph.classifier import Classifier
-from neurograph.errors import InputError
 from neurograph.network import Network
 from neurograph.spikes import SpikeTrains
-
-NETWORK, TEST, REPORT = "network.safetensors", "test.safetensors", "report.json"
-CHECKPOINT, PAGES = "checkpoint.safetensors", ("report.html", "report.csv")
+from neurograph.storage import files
+from neurograph.storage.folders import CHECKPOINT, NETWORK, PAGES, REPORT, TEST, claim
+from neurograph.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -121,42 +117,3 @@ def open_run(run: Run | str | Path) -> Run:
         return run
     folder = Path(run)
     return Run(open_classifier(folder), Evidence.read(folder / TEST), _read_report(folder), folder)
-
-
-def spare_runs(path: Path) -> None:
-    """Refuse an output file that would replace part of a stored run."""
-    if path.name in (NETWORK, TEST, REPORT) and (path.parent / NETWORK).exists():
-        raise InputError(f"{path} belongs to a run; choose another name.")
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Create a folder and be its only writer. The lock ends with the process."""
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout as error:
-        raise InputError(
-            f"Another run is writing to {folder}; wait, or choose another --out."
-        ) from error
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another --out."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def claim(folder: Path, overwrite: bool = False) -> Iterator[None]:
-    with locked(folder):
-        if not overwrite and any(
-            (folder / name).exists() for name in (NETWORK, TEST, REPORT, *PAGES)
-        ):
-            raise InputError(
-                f"{folder} already holds a run; choose another --out or add --overwrite."
-            )
-        yield

@@ -12,12 +12,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
-from neurograph import files, progress
 from neurograph.data import Data, load
 from neurograph.data.graph import fingerprint
 from neurograph.features.cache import caching
-from neurograph.runs import locked
-from neurograph.verbs.workers import cores, submit, workers
+from neurograph.storage import files
+from neurograph.storage.folders import locked
+from neurograph.support import progress
+from neurograph.support.workers import cores, submit, workers
 
 Result = dict[str, Any]
 

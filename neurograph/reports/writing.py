@@ -7,10 +7,11 @@ from typing import Any
 
 from jinja2 import UndefinedError
 
-from neurograph import files
-from neurograph.errors import InputError
 from neurograph.reports.page import as_csv, render
-from neurograph.runs import REPORT, Run, open_run, spare_runs
+from neurograph.storage import files
+from neurograph.storage.folders import REPORT, spare_runs
+from neurograph.storage.runs import Run, open_run
+from neurograph.support.errors import InputError
 
 
 def report(*runs: Run | str | Path, to: str | Path | None = None) -> dict[str, Any]:

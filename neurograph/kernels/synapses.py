@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numba import njit, prange
 
-from neurograph.spikes.encoders import Rows, fire, scratch
-from neurograph.spikes.lanes import LANES, add_row, aligned, share
+from neurograph.kernels.encoders import Rows, fire, scratch
+from neurograph.kernels.rows import LANES, add_row, aligned, share
 
 
 @njit(inline="always")

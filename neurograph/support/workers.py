@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 T = TypeVar("T")
 

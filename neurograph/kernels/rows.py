@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from neurograph.vectors import adder, gatherer
+from neurograph.kernels.vectors import adder, gatherer
 
 LANES = 8
 _WIDE, _WIDEST = 32, 64

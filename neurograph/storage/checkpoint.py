@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from neurograph import files, progress
-from neurograph.errors import InputError
+from neurograph.storage import files
+from neurograph.support import progress
+from neurograph.support.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 

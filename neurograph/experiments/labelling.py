@@ -13,11 +13,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from neurograph import files
 from neurograph.data import UNLABELLED, Graph, choose_split, load
-from neurograph.errors import InputError
+from neurograph.experiments.trials import Result, cached_graph, data_identity, run_tasks, spread
+from neurograph.storage import files
+from neurograph.support.errors import InputError
 from neurograph.training.recipe import Recipe, load_recipe
-from neurograph.verbs.trials import Result, cached_graph, data_identity, run_tasks, spread
 
 ACQUISITIONS = ("sigma", "entropy", "random")
 _SUGGESTION_UPDATES = 300

@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit, prange
 from scipy import sparse
 
-from neurograph.limits import reserve
-from neurograph.vectors import trailing_zeros
+from neurograph.kernels.vectors import trailing_zeros
+from neurograph.support.limits import reserve
 
 _ONE, _SHIFT, _LOW = np.uint64(1), np.uint64(6), np.uint64(63)
 _RUN = 64  # rows that a thread takes at a time

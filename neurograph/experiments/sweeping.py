@@ -9,15 +9,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from neurograph import files
 from neurograph.data import Graph, choose_split
-from neurograph.errors import InputError
-from neurograph.hardware.profiles import Gpu, load_profiles
-from neurograph.reports.tables import to_csv
-from neurograph.training.recipe import recipe_for
-from neurograph.verbs.deploying import simulate
-from neurograph.verbs.training import train
-from neurograph.verbs.trials import (
+from neurograph.experiments.trials import (
     Result,
     aggregate,
     cached_graph,
@@ -25,6 +18,13 @@ from neurograph.verbs.trials import (
     leaves,
     run_tasks,
 )
+from neurograph.hardware.profiles import Gpu, load_profiles
+from neurograph.reports.tables import to_csv
+from neurograph.storage import files
+from neurograph.support.errors import InputError
+from neurograph.training.recipe import recipe_for
+from neurograph.verbs.deploying import simulate
+from neurograph.verbs.training import train
 
 BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
 _ENERGY = ("joules_per_node", "pipeline_joules_per_node", "baselines")

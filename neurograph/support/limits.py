@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 LIMITS = {"nodes": 100_000_000, "edges": 1_000_000_000, "features": 10_000_000, "classes": 1_000}
 LARGEST_SIDE = 64  # pixels; larger pictures are reduced as they are read

@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit, prange
 from numpy import trunc
 
-from neurograph.spikes.lanes import aligned, share
+from neurograph.kernels.rows import aligned, share
 
 STATE = 2.0**23
 SHIFT = 64.0  # Lava shifts input, bias and threshold left by 6

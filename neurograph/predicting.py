@@ -11,20 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from neurograph import files, progress
 from neurograph.classifier import Classifier
 from neurograph.data import Graph, Ratings, load
-from neurograph.errors import InputError
 from neurograph.features.cache import caching
 from neurograph.features.pairs import NEW, Pairs
 from neurograph.network import Network
 from neurograph.network.readout import UNDECIDED, decide
 from neurograph.reports.outcome import batches
 from neurograph.reports.tables import columns_to_csv
-from neurograph.runs import Run, open_classifier
 from neurograph.spikes import SpikeTrains
+from neurograph.storage import files
+from neurograph.storage.runs import Run, open_classifier
+from neurograph.support import progress
+from neurograph.support.errors import InputError
+from neurograph.support.workers import in_order
 from neurograph.verbs.deploying import execute, lava_jobs
-from neurograph.verbs.workers import in_order
 
 _HEADERS = b"id,class,status,", b"user,item,predicted_rating,status"
 _STATUS = np.array(["ok", "timing", "tie", "silent"])

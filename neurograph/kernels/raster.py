@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from numba import njit, prange
 
-from neurograph.spikes.lanes import aligned, in_lanes, share, sum_rows
+from neurograph.kernels.rows import aligned, in_lanes, share, sum_rows
 from neurograph.spikes.trains import SpikeTrains
 
 MANY_SPIKES = 0.1  # the share of slots from which a raster is faster than events

@@ -14,7 +14,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from neurograph.errors import InputError
+from neurograph.support.errors import InputError
 
 FORMAT = 2
 

@@ -13,8 +13,8 @@ import numpy as np
 from numba import njit, prange
 from scipy import sparse
 
-from neurograph.spikes.lanes import add_row, aligned, padded, share, sum_rows
-from neurograph.vectors import WORD, nonzero_bits, trailing_zeros
+from neurograph.kernels.rows import add_row, aligned, padded, share, sum_rows
+from neurograph.kernels.vectors import WORD, nonzero_bits, trailing_zeros
 
 _GRADIENT_PARTS = 4
 

@@ -1,0 +1,1 @@
+"""Compiled code: Numba, vector instructions and Triton."""

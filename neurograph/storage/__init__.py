@@ -1,0 +1,1 @@
+"""Runs on the disk: their formats, their folders, and safe writing."""

@@ -1,0 +1,1 @@
+"""Errors, limits, progress, settings and worker processes."""
