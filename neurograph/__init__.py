@@ -1,10 +1,10 @@
 """Spiking graph networks, from a graph to a verified Lava run and an energy report.
 
-    Graph -> rates -> spike events -> SLAYER model -> Network -> Lava -> events -> report
-    data     features spikes          nn, training    network    targets hardware  reports
+    files -> Graph -> input spikes -> SLAYER model -> Network -> Target -> scores, events, energy
+    data              features        nn, training    network    targets   evaluation, hardware
 
-`run` in `verbs/training.py` does all of it. Names are imported when first used, so that whatever
-needs neither torch nor Lava does not wait for them.
+`pipeline.py` does all of it. Names are imported when first used, so that whatever needs
+neither torch nor Lava does not wait for them.
 """
 
 from __future__ import annotations
@@ -18,9 +18,13 @@ if TYPE_CHECKING:
     from neurograph.data import Graph as Graph
     from neurograph.data import load as load
     from neurograph.data.datasets import datasets as datasets
+    from neurograph.deploying import export as export
+    from neurograph.deploying import simulate as simulate
     from neurograph.experiments.labelling import active as active
     from neurograph.experiments.labelling import suggest as suggest
     from neurograph.experiments.sweeping import sweep as sweep
+    from neurograph.pipeline import run as run
+    from neurograph.pipeline import train as train
     from neurograph.predicting import predict as predict
     from neurograph.reports.writing import report as report
     from neurograph.spikes.bounds import error_bound as error_bound
@@ -30,12 +34,8 @@ if TYPE_CHECKING:
     from neurograph.support.errors import LavaError as LavaError
     from neurograph.targets.processes import NetworkProcess as NetworkProcess
     from neurograph.training.recipe import load_recipe as load_recipe
-    from neurograph.verbs.deploying import export as export
-    from neurograph.verbs.deploying import simulate as simulate
-    from neurograph.verbs.training import run as run
-    from neurograph.verbs.training import train as train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "Graph": "data",
@@ -47,10 +47,10 @@ _HOMES = {
     "open_run": "storage.runs",
     "NetworkProcess": "targets.processes",
     "load_recipe": "training.recipe",
-    "export": "verbs.deploying",
-    "simulate": "verbs.deploying",
-    "run": "verbs.training",
-    "train": "verbs.training",
+    "export": "deploying",
+    "simulate": "deploying",
+    "run": "pipeline",
+    "train": "pipeline",
     "error_bound": "spikes.bounds",
     "active": "experiments.labelling",
     "suggest": "experiments.labelling",

@@ -3,32 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neurograph.classifier import Classifier
-from neurograph.data import Graph, Ratings, load
-from neurograph.features.cache import caching
+from neurograph.data import Ratings, load
+from neurograph.deploying import target_for
+from neurograph.features.cache import caching_if_large
 from neurograph.features.pairs import NEW, Pairs
-from neurograph.network import Network
-from neurograph.network.readout import UNDECIDED, decide
-from neurograph.reports.outcome import batches
 from neurograph.reports.tables import columns_to_csv
-from neurograph.spikes import SpikeTrains
 from neurograph.storage import files
 from neurograph.storage.runs import Run, open_classifier
 from neurograph.support import progress
 from neurograph.support.errors import InputError
-from neurograph.support.workers import in_order
-from neurograph.verbs.deploying import execute, lava_jobs
+from neurograph.tasks.readout import STATUSES, Decision
+from neurograph.training.classifier import Classifier
 
 _HEADERS = b"id,class,status,", b"user,item,predicted_rating,status"
-_STATUS = np.array(["ok", "timing", "tie", "silent"])
 _NOVELTY = np.array(["ok", "new user", "new item", "new user and item"])
 
 
@@ -36,7 +29,7 @@ _NOVELTY = np.array(["ok", "new user", "new item", "new user and item"])
 class Predictions:
     ids: np.ndarray
     classes: np.ndarray  # names; empty text for a tie or a silent node
-    # `ok`; `timing` if the counts tie and the earlier spikes won; `tie`; or `silent`
+    # `ok`; `membrane` or `timing` if that decided between equal counts; `tie`; or `silent`
     status: np.ndarray
     counts: np.ndarray  # (nodes, classes) spikes
     class_names: tuple[str, ...]
@@ -90,17 +83,6 @@ def _aligned(graph: Any, classifier: Classifier) -> Any:
     )
 
 
-def _answer(network: Network, backend: str, trains: SpikeTrains) -> tuple[np.ndarray, ...]:
-    """Each node's class, its place in `_STATUS`, and its counts."""
-    classes, counts, silent = decide(execute(network, trains, backend).output)
-    level = (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1
-    return (
-        classes,
-        np.select([silent, classes == UNDECIDED, level], [3, 2, 1]),
-        counts.astype(np.int32),
-    )
-
-
 def predict(
     run: Run | str | Path,
     data: Any,
@@ -126,24 +108,21 @@ def predict(
     sizes = ", ".join(f"{size:,} {name}" for name, size in given.sizes.items())
     for line in f"{given.name}: {sizes}.", *given.notes:
         progress.note(line)
-    with caching() if isinstance(given, Graph) and given.large else nullcontext():
-        rates = classifier.rates(_aligned(given, classifier))
-        shards = (
-            classifier.encode(rates.of(rows), rows)
-            for rows in batches(network, np.arange(rates.samples))
-        )
-        jobs = lava_jobs(network, backend, rates.samples, jobs)
-        answers = in_order(partial(_answer, network, backend), shards, jobs, scheduler)
-        classes, status, counts = map(np.concatenate, zip(*answers, strict=True))
-    names = np.array([*classifier.class_names, ""], dtype=object)[classes]
-    result = Predictions(given.ids, names, _STATUS[status], counts, classifier.class_names, task)
+    target = target_for(backend, jobs=jobs, scheduler=scheduler)
+    with caching_if_large(given):
+        rates, edges = classifier.rates(_aligned(given, classifier)), classifier.edges(given)
+        batches = classifier.batches(rates, np.arange(rates.samples))
+        decision = Decision.joined(target.run(network, each, edges).decide() for each in batches)
+    names = np.array([*classifier.class_names, ""], dtype=object)[decision.classes]
+    status, counts = STATUSES[decision.status], decision.counts
+    result = Predictions(given.ids, names, status, counts, classifier.class_names, task)
     if isinstance(given, Ratings) and isinstance(classifier.preprocessing, Pairs):
         user, item = classifier.preprocessing.places(given)
         result = RatingPredictions(
             **{**vars(result), "status": _NOVELTY[(user == NEW) + 2 * (item == NEW)]},
             users=given.users[given.pairs[:, 0]],
             items=given.items[given.pairs[:, 1]],
-            ratings=classifier.rating(counts / network.steps),
+            ratings=classifier.recipe.prediction.answers(decision, classifier.class_names),
         )
     if to is not None:
         with files.replacing(Path(to)) as temporary, temporary.open("wb") as file:

@@ -38,3 +38,15 @@ def trained(graph, tmp_path_factory):
 def folder(trained, tmp_path):
     trained.save(tmp_path / "run")
     return tmp_path / "run"
+
+
+@pytest.fixture(scope="session")
+def precomputed(graph, tmp_path_factory):
+    """The same for the recipe whose nodes run one at a time; its copy is `precomputed_folder`."""
+    out = tmp_path_factory.mktemp("run")
+    return neurograph.train(graph, recipe="precomputed", changes=QUICK, split="20/10/70", out=out)
+
+
+@pytest.fixture
+def precomputed_folder(precomputed, tmp_path):
+    return precomputed.save(tmp_path / "precomputed").folder

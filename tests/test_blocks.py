@@ -12,7 +12,7 @@ from neurograph.spikes import encode
 from neurograph.training.recipe import load_recipe
 
 SETTINGS = [
-    load_recipe("default").neurons.model_copy(update={"threshold": 1.0}),
+    load_recipe("precomputed").neurons.model_copy(update={"threshold": 1.0}),
     Neurons(threshold=0.2, hidden=(9, 5), leak=0.1, current_decay=0.4, bias=True),
     Neurons(threshold=0.3, reset="subtract", leak=0.1, surrogate_width=0.4, surrogate_height=3),
     Neurons(threshold=0.05, tau=4, reset="subtract-before-leak", negative_factor=2, hidden=(6,)),
@@ -46,7 +46,7 @@ def test_kernels_slayer_and_emulator_agree(neurons, seed, integration):
     (spikes, gradients), (slayers_spikes, slayers_gradients) = passes
     assert spikes.abs().sum() > 0
     assert torch.equal(spikes, slayers_spikes)
-    assert np.array_equal(emulate(model.export(16), trains).output, spikes.detach().numpy())
+    assert np.array_equal(emulate(model.export(16), trains).output(), spikes.detach().numpy())
     assert gradients[0].abs().max() > 0
     for ours, theirs in zip(gradients, slayers_gradients, strict=True):
         assert (ours - theirs).abs().max() <= 1e-4 * theirs.abs().max() + 1e-6
@@ -77,10 +77,10 @@ def test_blocks_are_ordinary_modules_on_dense_tensors():
 
 def test_two_bits_give_four_weight_levels():
     block = Dense(200, 3, Neurons(weight_bits=2, weight_range=0.05, threshold=0.1))
-    assert np.unique(block.export().weights).tolist() == [-256, -128, 0, 128]
+    assert np.unique(block.weights().detach()).tolist() == [-256, -128, 0, 128]
 
 
 def test_unlearnable_positions_are_added_to_the_output_as_they_are():
     model, trains = model_and_input(0, SETTINGS[2], "unlearnable")
     assert np.array_equal(model.branches[1](trains).detach().numpy(), trains.dense()[:, -4:])
-    assert not model.export(16).branches[0][0].weights[:, -4:].any()
+    assert not model.export(16).projections[0].weights[:, -4:].any()

@@ -20,7 +20,10 @@ def test_the_main_job_prints_one_json_object_with_the_fixed_keys(tmp_path):
     assert json.loads((folder / "report.json").read_text()) == result
     assert min(result["accuracy"]["test"], result["accuracy"]["validation"]) > 0.9
     assert result["lava"]["nodes"] == 1438 and result["lava"]["mismatched_spikes"] == 0
-    assert result["events"]["synaptic_ops"] == pytest.approx(10 * result["events"]["input_spikes"])
+    events = result["events"]  # an input spike reaches every class, and an output resets itself
+    within = 10 * events["input_spikes"] + events["output_spikes"]
+    assert events["synaptic_ops"] == pytest.approx(within + events["edge_synaptic_ops"])
+    assert events["edge_synaptic_ops"] > 0 == result["host_operations"]["propagation"]
     assert result["events"]["neuron_updates"] == 10 * result["steps"]
     assert all(
         result["energy"][each]["joules_per_node"] > 0 for each in ("rolls", "loihi1", "titan_rtx")
@@ -78,11 +81,19 @@ def test_compiled_kernels_are_cached_between_runs(trained):
         ("simulate run --backend tpu", "Unknown back end"),
         ("simulate run --limit 0", "at least 1"),
         ("export run --format onnx --to x", "netx or nir"),
-        ("export run --to run/network.safetensors", "belongs to"),
+        ("export precomputed --to run/network.safetensors", "belongs to"),
+        ("export run --to x.net", "--recipe precomputed"),
+        ("export run --to x.nir --format nir", "--recipe precomputed"),
+        ("export precomputed --to x.net --limit 3", "--format lava"),
+        ("simulate run --layout serial", "--recipe precomputed"),
+        ("train --set features.views=[2]", "--recipe precomputed"),
+        ("train --set neurons.bias=true", "--recipe precomputed"),
         ("active digits --recipe default", "validation labels"),
     ],
 )
-def test_bad_input_exits_2_with_one_message(folder, monkeypatch, arguments, message):
+def test_bad_input_exits_2_with_one_message(
+    folder, precomputed_folder, monkeypatch, arguments, message
+):
     monkeypatch.chdir(folder.parent)
     result = cli(*arguments.split())
     assert result.exit_code == 2 and result.stdout == ""

@@ -14,9 +14,8 @@ from helpers import QUICK, ROOT, cli_json
 
 import neurograph
 from neurograph.experiments.trials import run_tasks
-from neurograph.reports import outcome
 from neurograph.support import workers
-from neurograph.verbs import deploying
+from neurograph.targets import shards
 
 
 @pytest.fixture(scope="module")
@@ -62,9 +61,11 @@ def test_a_sweep_equals_the_local_one(cluster, tmp_path, monkeypatch):
     assert far["groups"] == near["groups"] and not (tmp_path / "far" / ".features").exists()
 
 
-def test_shards_equal_one_process(cluster, trained, folder, graph, monkeypatch):
-    monkeypatch.setattr(outcome, "_LARGEST_BATCH", 70)
-    monkeypatch.setattr(deploying, "_LAVA_SHARD", 110)
+@pytest.mark.parametrize("name", ["trained", "precomputed"])
+def test_shards_equal_one_process(cluster, name, graph, monkeypatch, request, tmp_path):
+    trained = request.getfixturevalue(name)
+    folder = trained.save(tmp_path).folder
+    monkeypatch.setattr(shards, "SHARD", 110 if name == "precomputed" else 20)
     address, expected = cluster.scheduler_address, neurograph.predict(trained, graph)
     for options in {"scheduler": address}, {"jobs": 2}:
         assert neurograph.predict(trained, graph, **options).to_csv() == expected.to_csv()

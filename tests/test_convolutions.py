@@ -1,19 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
-from helpers import seeds
+from helpers import assert_same_activity, seeds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neurograph import InputError
 from neurograph.door import slayer
-from neurograph.kernels import raster
 from neurograph.network.circuit import lower
 from neurograph.network.emulator import emulate
 from neurograph.nn import Conv, Neurons, SpikingClassifier, Windows, fast
-from neurograph.nn.block import Fired
 from neurograph.spikes import encode
-from neurograph.targets.lava import run_on_lava
+from neurograph.spikes import trains as spike_trains
+from neurograph.targets.lava import Lava
 
 sides = st.integers(3, 8)
 windows = st.builds(
@@ -62,9 +63,11 @@ def test_every_kernel_gives_slayers_spikes_and_gradients(convolutional, seed, vi
             block.fast = compiled
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(fast, "FEW_SPIKES", few)
-            patch.setattr(raster, "MANY_SPIKES", few)
-            spikes = model(Fired(trains, rates))
-            assert np.array_equal(emulate(model.export(8), trains).output, spikes.detach().numpy())
+            patch.setattr(spike_trains, "MANY_SPIKES", few)
+            spikes = model(replace(trains, differentiable=rates))
+            assert np.array_equal(
+                emulate(model.export(8), trains).output(), spikes.detach().numpy()
+            )
         passes.append((spikes, torch.autograd.grad(spikes, [rates, *learned], direction)))
     (slayers_spikes, slayers_gradients), *others = passes
     assert slayers_spikes.any() and slayers_gradients[0].any()
@@ -91,15 +94,14 @@ def test_a_conv_block_is_slayers_stock_block():
 def test_convolutions_are_exact_on_stock_conv_processes(layout):
     model, rates = model_and_rates(0, Windows(9, 7, 2, 3, 2, 1))
     network, trains = model.export(8), encode(rates, 8)
-    expected, found = emulate(network, trains), run_on_lava(network, trains, layout)
-    assert expected.output.any() and np.array_equal(found.output, expected.output)
-    for name, fired in expected.fired.items():
-        assert fired.any() and np.array_equal(found.fired[name], fired)
+    expected = emulate(network, trains)
+    assert all(each.matrix.nnz for each in expected.spikes.values())
+    assert_same_activity(Lava(layout).run(network, trains), expected)
 
 
 def test_a_spike_costs_one_operation_for_each_window_and_filter():
     model, _ = model_and_rates(0, Windows(3, 3, 1, 3, 1, 1))
-    fan_out = lower(model.export(8)).projections[0].fan_out
+    fan_out = lower(model.export(8)).synapses[0].fan_out
     assert fan_out.tolist() == [5 * windows for windows in (4, 6, 4, 6, 9, 6, 4, 6, 4)]
 
 

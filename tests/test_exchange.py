@@ -33,7 +33,7 @@ def run_in_snntorch(path, spikes):
     ],
 )
 def test_snntorch_runs_the_nir_file_with_nearly_the_same_spikes(graph, tmp_path, changes):
-    run = neurograph.train(graph, changes=QUICK | changes)
+    run = neurograph.train(graph, recipe="precomputed", changes=QUICK | changes)
     neurograph.export(run, tmp_path / "network.nir", "nir")
     found = run_in_snntorch(tmp_path / "network.nir", run.trains.dense())
     assert run.test.spikes.sum() > 200
@@ -48,9 +48,9 @@ def test_snntorch_runs_the_nir_file_with_nearly_the_same_spikes(graph, tmp_path,
             "drsgnn",
             {"neurons.reset": "zero", "features.integration": "layer"},
             ["netx", "nir"],
-            "two branches",
+            "branches",
         ),
-        ("default", QUICK | {"neurons.bias": True}, ["nir"], "bias"),
+        ("precomputed", QUICK | {"neurons.bias": True}, ["nir"], "bias"),
     ],
 )
 def test_what_a_format_cannot_express_is_refused(graph, tmp_path, recipe, changes, formats, reason):

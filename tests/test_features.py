@@ -9,10 +9,10 @@ from scipy import sparse
 
 from neurograph.data.graph import from_edges
 from neurograph.features import Features, Preprocessing
-from neurograph.features.budget import Block, apportion
 from neurograph.features.positions import laplacian, position_rates, random_walk
-from neurograph.features.propagation import product
+from neurograph.kernels.budget import Block, apportion
 from neurograph.kernels.csr import sparse_product
+from neurograph.kernels.propagation import product
 
 
 def rates(graph, **fields):

@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import QUICK, QUICK_PAPER, cli, cli_json, python
+from helpers import QUICK, QUICK_PAPER, chained, cli, cli_json, layer, python
 from scipy import io, sparse
 
 import neurograph
 from neurograph import InputError
-from neurograph.network import Network
 
 TABLES = ["csv", "tsv", "parquet", "xlsx", "triplets", "json", "lists", "linqs", "frames"]
 FORMATS = [*TABLES, "graphml", "gml", "networkx", "npz", "mat", "mtx", "pyg", "scipy"]
@@ -158,10 +157,10 @@ def test_predict_on_lava_equals_the_emulator_which_needs_neither_torch_nor_lava(
 
 
 @pytest.mark.parametrize(("weight", "status"), [(0, "silent"), (254, "tie")])
-def test_a_tie_or_silence_is_not_a_class(graph, trained, weight, status):
-    layer = trained.network.branches[0][0]
-    flat = replace(layer, weights=np.full_like(layer.weights, weight), threshold=np.full(3, 99))
-    run = replace(trained, classifier=replace(trained.classifier, network=Network(((flat,),), 32)))
+def test_a_tie_or_silence_is_not_a_class(graph, precomputed, weight, status):
+    weights = np.full_like(precomputed.network.projections[0].weights, weight)
+    flat = chained(32, [layer(weights, np.full(3, 99), 1, 0)])
+    run = replace(precomputed, classifier=replace(precomputed.classifier, network=flat))
     found = neurograph.predict(run, graph)
     assert set(found.status) == {status} and set(found.classes) == {""}
 

@@ -20,13 +20,15 @@ on_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GP
 
 
 def check_kernels(device):
-    from neurograph.nn import gpu
+    from neurograph.kernels import gpu
 
     fired = set()
     for seed, kind in enumerate(["zero", "subtract", "negative"] * 4):
         network, trains = random_case(seed, kind, 1, extreme=seed >= 6)
-        layer = network.branches[0][0]
-        drive = np.tile(trains.drive(layer.weights), (1, 20, 1))  # more than one block
+        layer = network.populations["0.0"]
+        drive = np.tile(
+            trains.drive(network.projections[0].weights), (1, 20, 1)
+        )  # more than one block
         keeps, passes = (keep(layer.current_decay), keep(layer.voltage_decay)), []
         direction = torch.from_numpy(np.random.default_rng(seed).normal(size=drive.shape)).float()
         for dynamics, where in (fast.Dynamics, "cpu"), (gpu.Dynamics, device):
@@ -61,7 +63,7 @@ def test_kernels_compile_for_an_h100_without_nvcc(name, monkeypatch, tmp_path):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from neurograph.nn import gpu
+    from neurograph.kernels import gpu
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernel, constants = getattr(gpu, name), {"steps": 32, "block": gpu.BLOCK}
@@ -78,8 +80,11 @@ def test_kernels_on_a_card_fire_the_cpus_spikes():
 
 
 @on_a_card
-def test_a_network_trained_on_a_card_verifies_on_lava(graph):
-    report = neurograph.run(graph, changes=QUICK, device="cuda", baselines=False).report
+@pytest.mark.parametrize("recipe", ["default", "precomputed"])
+def test_a_network_trained_on_a_card_verifies_on_lava(graph, recipe):
+    report = neurograph.run(
+        graph, recipe=recipe, changes=QUICK, device="cuda", baselines=False
+    ).report
     assert report["training"]["device"] == "cuda" and report["accuracy"]["test"] > 0.7
     assert report["lava"]["spikes"] > 0 == report["lava"]["mismatched_spikes"]
 
@@ -104,6 +109,6 @@ def test_the_gpu_is_chosen_only_if_faster_exact_and_worth_it(
 def test_a_gpu_that_fails_leaves_the_model_as_it_was():
     model, trains = SpikingClassifier(9, 3, Neurons(threshold=0.1)), encode(np.ones((4, 9)), 8)
     before = model.spikes(trains)
-    assert devices.faster_device(model, trains, 10**9, "cuda:99").type == "cpu"
+    assert devices.faster_device(model, lambda: trains, 10**9, "cuda:99").type == "cpu"
     assert before.any() and torch.equal(model.spikes(trains), before)
     assert all(each.grad is None for each in model.parameters())

@@ -3,20 +3,17 @@ import time
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, ROOT
+from helpers import QUICK, ROOT, chained, layer
 
 import neurograph
 from neurograph import InputError
 from neurograph.data import choose_split
-from neurograph.hardware.energy import chip_energy
-from neurograph.hardware.fit import check_fit
+from neurograph.evaluation import comparison, measured
+from neurograph.hardware.energy import Placement, chip_energy
+from neurograph.hardware.fit import Load, check_fit
 from neurograph.hardware.meter import Meter
 from neurograph.hardware.profiles import citations, load_profile, load_profiles
-from neurograph.network import Layer, Network
-from neurograph.network.circuit import lower
 from neurograph.network.events import EventCounts
-from neurograph.reports import measured
-from neurograph.reports.comparison import verdict
 from neurograph.training.baselines import train_baseline
 
 # SpikingGCN on a Cora node, worked out by hand.
@@ -30,8 +27,8 @@ def fit(chip, *sizes, steps=32, levels=(-256, 254), thresholds=1, **fields):
     for inputs, neurons in zip(sizes, sizes[1:], strict=False):  # noqa: RUF007
         vectors = {name: np.full(neurons, value) for name, value in fields.items()}
         threshold = 2 + 2 * (np.arange(neurons) % thresholds)
-        layers.append(Layer(np.resize(levels, (neurons, inputs)), threshold, 1, 4096, **vectors))
-    return check_fit(lower(Network((tuple(layers),), steps)), steps, load_profile(chip).limits)
+        layers.append(layer(np.resize(levels, (neurons, inputs)), threshold, 1, 4096, **vectors))
+    return check_fit(chained(steps, layers), Load(), load_profile(chip).limits)
 
 
 def broken(result):
@@ -58,7 +55,7 @@ def test_the_shipped_profiles_cite_every_constant():
 
 
 def test_energy_equals_the_figures_worked_out_by_hand():
-    loihi = chip_energy(load_profile("loihi1"), CORA, 200, 1, 1e-6)
+    loihi = chip_energy(load_profile("loihi1"), CORA, Placement(200, 1), 1e-6)
     parts = {"synaptic_ops": 0.5947e-6, "neuron_updates": 0.1134e-6, "spike_traffic": 0.00612e-6}
     assert loihi["components"] == pytest.approx(parts, rel=1e-3)
     assert loihi["joules_per_node_range"] == pytest.approx([0.714e-6, 1.405e-6], rel=1e-3)
@@ -67,7 +64,7 @@ def test_energy_equals_the_figures_worked_out_by_hand():
     assert calibrated["latency_seconds"] == pytest.approx(291e-6, rel=0.01)
     assert calibrated["static_joules_whole_chip"] == pytest.approx(0.104 * 291e-6, rel=0.01)
     assert calibrated["static_joules_cores_used"] == pytest.approx(0.104 * 291e-6 / 128, rel=0.01)
-    rolls = chip_energy(load_profile("rolls"), CORA, 200, 1, 0)
+    rolls = chip_energy(load_profile("rolls"), CORA, Placement(200, 1), 0)
     assert rolls["joules_per_node"] == pytest.approx(3735 * 3.7e-12, rel=1e-9)
     assert rolls["static_joules_whole_chip"] == pytest.approx(800e-6)
 
@@ -123,15 +120,39 @@ def test_every_broken_limit_is_listed_with_its_value_and_fix():
     assert "cores" in broken(fit("loihi1", 4096, 4200))
 
 
-def test_the_verdict_takes_the_cheapest_fair_baseline_and_can_go_either_way(trained):
-    report = {key: trained.report[key] for key in ("accuracy", "energy", "baselines")}
-    found = verdict(report)["classifier"]
+def test_a_graph_takes_a_copy_of_its_neurons_for_each_node(trained):
+    def cores(nodes, lines, degree):
+        load = Load(0, np.full(nodes, lines), np.full(nodes, degree))
+        found = check_fit(trained.network, load, load_profile("loihi1").limits)
+        return sum(found.cores.values()), set(broken(found))
+
+    assert cores(3000, 0, 0) == (9, set())  # 3 neurons a node, 1,024 a core
+    assert cores(4096, 10, 5) == (10 + 3 * 5 + 3, set())  # 4,096 axons in, with the 3 resets
+    assert cores(40960, 10, 5) == (280, {"cores"})
+    assert "axons in per core" in cores(10, 10, 5000)[1]
+
+
+def test_the_nodes_of_a_graph_share_its_barriers():
+    alone, shared = (
+        chip_energy(load_profile("loihi1"), EventCounts(), Placement(12, 256, nodes), 0)
+        for nodes in (1, 1000)
+    )
+    assert alone["latency_seconds"] == pytest.approx(shared["latency_seconds"])
+    assert shared["static_joules_whole_chip"] == pytest.approx(2 * 0.029 * 12 * 113e-9 / 1000)
+
+
+def test_the_verdict_takes_the_cheapest_fair_baseline_and_can_go_either_way(precomputed):
+    report = precomputed.report
+    found = report["verdict"]["classifier"]
     assert (found["winner"], found["gpu"], found["baseline"]) == ("gpu", "h100", "own_sparse")
     weaker = {**report["baselines"]["own_sparse"], "accuracy": 0.5}
     cheap_chip = {**report["energy"]["loihi1"], "joules_per_node": 1e-15}
-    report["baselines"] = report["baselines"] | {"own_sparse": weaker}
-    report["energy"] = report["energy"] | {"loihi1": cheap_chip}
-    found = verdict(report)["classifier"]
+    found = comparison._contest(
+        report["energy"] | {"loihi1": cheap_chip},
+        report["baselines"] | {"own_sparse": weaker},
+        report["accuracy"]["test"],
+        "joules_per_node",
+    )
     assert (found["winner"], found["baseline"]) == ("chip", "own_dense")
     assert found["cheapest_at_any_accuracy"]["baseline"] == "own_sparse"
 
@@ -147,18 +168,20 @@ def test_the_meter_separates_work_from_idle_power():
     assert found["total_joules_per_node"] > 0.5 + 0.02
 
 
-def test_the_gpu_workloads_classify_and_reach_the_page(graph, trained, tmp_path):
+@pytest.mark.parametrize("name", ["trained", "precomputed"])
+def test_the_gpu_workloads_classify_and_reach_the_page(graph, name, request, tmp_path):
+    trained = request.getfixturevalue(name)
+    rates = trained.classifier.trains(trained.classifier.rates(graph), np.arange(300)).mean_rates()
     split = choose_split(graph, "20/10/70")
     baselines = {name: train_baseline(name, graph, split, 0) for name in ("sgc", "gcn")}
-    jobs = measured.workloads(trained.network, trained.test.rates, graph, baselines, "cpu")
+    jobs = measured.workloads(trained.network, rates, graph, baselines, "cpu")
     with torch.no_grad():
-        for name, batches in jobs.items():
+        for batches in jobs.values():
             work, nodes = batches["full_batch"]
-            labels = trained.test.labels if name.startswith("own") else graph.labels
-            assert nodes == len(labels) and np.mean(work().numpy() == labels) > 0.85
+            assert nodes == 300 and np.mean(work().numpy() == graph.labels) > 0.85
     del jobs["gcn"]
     result = measured.measure(Meter(time.perf_counter, lambda: None, window=0.01), jobs)
-    assert result["baselines"]["own_sparse"]["batch_1"]["nodes"] == 1
+    assert result["baselines"]["sgc"]["batch_1"]["nodes"] == 1
     run = neurograph.open_run(trained.folder)
     run.report["measured_gpu"] = {"title": "Test card", **result}
     neurograph.report(run, to=tmp_path / "page.html")

@@ -1,20 +1,22 @@
 import numpy as np
 import pytest
+from helpers import chained, layer
 
 from neurograph import InputError
-from neurograph.network import Layer, Network
+from neurograph.network import INPUT, EdgeProjection, Network, Population, Projection
+from neurograph.network.edges import Edges
 from neurograph.network.emulator import emulate, trace
-from neurograph.network.events import activity_events
-from neurograph.network.readout import UNDECIDED, accuracy, decide
 from neurograph.spikes import encode
+from neurograph.tasks.readout import STATUSES, UNDECIDED, decide
+from neurograph.tasks.task import accuracy
 
 
 def one_neuron(weight, steps, current_decay, voltage_decay, **vectors):
     vectors = {name: np.array([value]) for name, value in vectors.items()}
-    layer = Layer(
+    only = layer(
         np.array([[weight]]), current_decay=current_decay, voltage_decay=voltage_decay, **vectors
     )
-    return Network(((layer,),), steps), encode([[1]], steps)
+    return chained(steps, [only]), encode([[1]], steps)
 
 
 def traces(*arguments, **vectors):
@@ -46,7 +48,7 @@ def test_negative_spikes_mirror_positive_ones():
 def test_events_include_the_twin_the_feedback_and_the_clock():
     vectors = {"threshold": 2, "subtract": 2, "negative_threshold": 20, "negative_subtract": 20}
     network, trains = one_neuron(-16, 5, 2048, 4096, **vectors)
-    events = activity_events(network, trains, emulate(network, trains))
+    events = emulate(network, trains).events
     # 5 input spikes, 2 twin spikes and 2 clock spikes each reach both neurons, for 5 + 1 steps.
     assert (events.input_spikes, events.synaptic_ops) == (5, 2 * (5 + 2 + 2))
     assert (events.neuron_updates, events.output_spikes) == (6 * (2 + 2), 2 + 2)
@@ -54,9 +56,9 @@ def test_events_include_the_twin_the_feedback_and_the_clock():
 
 @pytest.mark.parametrize(("sparse", "expected"), [(False, 12), (True, 4)])
 def test_zero_weights_count_where_they_are_stored(sparse, expected):
-    layer = Layer(np.array([[2], [0], [0]]), np.full(3, 99), 4096, 0, sparse=sparse)
-    network, trains = Network(((layer,),), 4), encode([[1]], 4)
-    assert activity_events(network, trains, emulate(network, trains)).synaptic_ops == expected
+    only = layer(np.array([[2], [0], [0]]), np.full(3, 99), 4096, 0, sparse=sparse)
+    network, trains = chained(4, [only]), encode([[1]], 4)
+    assert emulate(network, trains).events.synaptic_ops == expected
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_what_lava_would_silently_change_is_refused(changes, message):
         "voltage_decay": 4096,
     }
     with pytest.raises(InputError, match=message):
-        Layer(**good | changes)
+        chained(4, [layer(**good | changes)])
 
 
 def test_counts_decide_then_timing_and_a_tie_is_never_right():
@@ -88,5 +90,57 @@ def test_counts_decide_then_timing_and_a_tie_is_never_right():
     )
     decision = decide(output)
     assert decision.classes.tolist() == [1, 1, UNDECIDED, UNDECIDED]
-    assert decision.silent.tolist() == [False, False, False, True]
-    assert accuracy(output, np.array([1, 1, 0, 0])) == 0.5
+    assert STATUSES[decision.status].tolist() == ["ok", "timing", "tie", "silent"]
+    assert accuracy(decision, np.array([1, 1, 0, 0])) == 0.5
+
+
+def test_membranes_give_every_node_a_class():
+    output = np.array([[[1], [0]], [[1], [1]], [[0], [0]], [[0], [0]]])
+    decision = decide(output, np.array([[0, 0.9], [0.1, 0.2], [-3, -2], [0, 0]]))
+    assert decision.classes.tolist() == [0, 1, 1, 0]
+    assert STATUSES[decision.status].tolist() == ["ok", "membrane", "membrane", "membrane"]
+
+
+def relay(**changes):
+    """One neuron a node, which fires whenever it gets more than 10 in a step."""
+    parts = {
+        "inputs": 1,
+        "populations": {"n": Population(np.array([10]), 4096, 4096)},
+        "projections": (
+            Projection(INPUT, "n", np.array([[12]])),
+            EdgeProjection("n", "n", np.array([18])),
+        ),
+        "outputs": ("n",),
+        "steps": 4,
+    }
+    return Network(**parts | changes)
+
+
+def test_a_spike_crosses_one_edge_a_step():
+    # On the path 0-1-2, each edge weighs 18 / sqrt(1 x 2), rounded to 12.
+    edges = Edges.of(np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]))
+    trains = encode([[1], [0], [0]], 4, "once")
+    spikes, voltage = trace(relay(), trains, edges)["n"]
+    assert spikes[:, :, 0].tolist() == [[1, 0, 0], [0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    assert voltage[3, 1, 0] == 24
+    events = emulate(relay(), trains, edges).events
+    assert (events.edge_synaptic_ops, events.synaptic_ops) == (1 + 2 + 2 + 2, 8)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"outputs": ("m",)}, "no population 'm'"),
+        ({"inputs": 2}, "has shape"),
+        ({"projections": (EdgeProjection("n", "n", np.array([18])),)}, "no input reaches n"),
+        ({"ties": "membrane"}, "resets by subtraction"),
+    ],
+)
+def test_a_network_that_cannot_run_is_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        relay(**changes)
+
+
+def test_a_graph_network_needs_its_edges():
+    with pytest.raises(InputError, match="needs the edges"):
+        emulate(relay(), encode([[1]], 4))

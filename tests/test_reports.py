@@ -2,15 +2,16 @@ import csv
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import QUICK, cli, cli_json
 
 import neurograph
-from neurograph.network.readout import decide
-from neurograph.reports.scores import scores
+from neurograph.data import Split
 from neurograph.reports.wording import quantity
+from neurograph.tasks.readout import decide
 
 HOSTILE = ("<script>alert(1)</script>", "=HYPERLINK(1)", r"$\bad{[/bold]$")
 
@@ -56,8 +57,11 @@ def test_a_report_does_not_replace_a_users_table(folder, tmp_path):
 def test_scores_of_an_imbalanced_case():
     output = np.zeros((5, 2, 1), np.int8)
     output[:4, 0] = 1  # the last node is silent
-    found = scores(decide(output).classes, np.array([0, 0, 0, 1, 1]), 2)
-    assert found["confusion"] == [[3, 0, 0], [1, 0, 1]]
+    data, rows = SimpleNamespace(labels=np.array([0, 0, 0, 1, 1]), classes=2), np.arange(5)
+    task = neurograph.load_recipe("default").prediction
+    scores = task.scores(decide(output), decide(output), data, Split(rows, rows, rows))
+    assert scores["confusion"] == [[3, 0, 0], [1, 0, 1]]
+    found = scores["accuracy"]
     assert (found["test"], found["majority_rate"], found["undecided"]) == (0.6, 0.6, 0.2)
     assert found["macro_f1"] == pytest.approx(3 / 7)
 

@@ -11,14 +11,13 @@ from scipy import sparse
 import neurograph
 from neurograph.data import choose_split
 from neurograph.data import graph as graphs
+from neurograph.evaluation import evidence
 from neurograph.features import Features, Preprocessing, preprocessing, scaling, views
 from neurograph.features.cache import caching
-from neurograph.features.propagation import product
 from neurograph.kernels import csr
-from neurograph.reports import outcome
-from neurograph.training import teacher
+from neurograph.kernels.propagation import product
+from neurograph.training import classifier, teacher
 from neurograph.training.sampling import sample_nodes
-from neurograph.verbs import training
 
 BUDGET = Features(views=(0, 2, "pagerank"), standardise=True, scaling="budget", spikes=20)
 
@@ -152,17 +151,23 @@ def test_a_sample_has_labels_and_their_neighbours():
     assert graph.subgraph(nodes).edges > 3 * graph.subgraph(np.arange(500)).edges
 
 
-@pytest.mark.parametrize("inductive", [False, True])
-def test_a_large_graph_is_learned_from_a_bounded_part(inductive, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("recipe", "inductive"), [("default", False), ("default", True), ("precomputed", False)]
+)
+def test_a_large_graph_is_learned_from_a_bounded_part(recipe, inductive, monkeypatch, tmp_path):
     graph, parts, ready = toy_graph(3000), [], teacher._Lesson.of
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(graphs, "LARGE", 500)
-    monkeypatch.setattr(training, "MOST_EVIDENCE", 100)
-    monkeypatch.setattr(outcome, "_LARGEST_BATCH", 256)
+    monkeypatch.setattr(evidence, "MOST_SAMPLES", 100)
+    monkeypatch.setattr(classifier, "_LARGEST_BATCH", 256)
     monkeypatch.setattr(
         teacher._Lesson, "of", lambda *each: parts.append(each[0][0]) or ready(*each)
     )
-    run = neurograph.run(graph, changes=QUICK, inductive=inductive, baselines=False)
+    options = {"recipe": recipe, "changes": QUICK, "inductive": inductive, "baselines": False}
+    run = neurograph.open_run(neurograph.run(graph, out=tmp_path / "run", **options).folder)
+    assert (
+        len(run.test.given.trains) == 100 and neurograph.simulate(run, limit=30)["lava"]["passed"]
+    )
     assert {part.nodes for part in parts} == {250} and len({part.digest for part in parts}) > 1
     assert run.report["accuracy"]["test"] > 0.8
     assert (run.report["lava"]["nodes"], run.report["lava"]["mismatched_spikes"]) == (100, 0)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import neurograph
-from neurograph.kernels.raster import Raster, fastest_form
+from neurograph.kernels.raster import Raster
 from neurograph.spikes import SpikeTrains, encode
 
 
@@ -110,7 +110,7 @@ def test_both_kernels_equal_dense_products_on_any_thread_count(as_raster, seed, 
     ],
 )
 def test_density_chooses_between_events_and_a_raster(rate, nodes, neurons, form):
-    assert isinstance(fastest_form(encode(np.full((nodes, 700), rate), 32), neurons), form)
+    assert isinstance(encode(np.full((nodes, 700), rate), 32).fastest_form(neurons), form)
 
 
 @pytest.mark.parametrize("rate", [-0.1, 1.1, np.nan])

@@ -8,14 +8,14 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, cli, cli_json
+from helpers import QUICK, ROOT, cli, cli_json, network_bytes
 from samples import data_of
 
 import neurograph
 from neurograph import InputError
 from neurograph.storage import checkpoint, files
 from neurograph.storage.folders import claim
-from neurograph.training import loop
+from neurograph.training import trainer
 
 STORED = ROOT / "tests" / "stored"
 
@@ -26,9 +26,8 @@ def contents(folder):
 
 @pytest.mark.parametrize("name", ["format1-default", "format1-drsgnn"])
 def test_runs_of_format_1_open_whole(name, tmp_path):
-    run = neurograph.open_run(STORED / name).save(tmp_path / "copy")
-    check = neurograph.simulate(run, "emulator")["emulator"]
-    assert check["spikes"] > 0 == check["mismatched_spikes"]
+    run = neurograph.open_run(neurograph.open_run(STORED / name).save(tmp_path / "copy").folder)
+    assert neurograph.simulate(run)["lava"]["passed"]
     predictions = neurograph.predict(run, STORED / "graph")
     assert np.array_equal(predictions.counts[run.test.nodes], run.test.spikes.sum(axis=2))
     assert neurograph.report(run)["accuracy"] == run.report["accuracy"]
@@ -36,9 +35,10 @@ def test_runs_of_format_1_open_whole(name, tmp_path):
 
 @pytest.mark.parametrize("task", ["images", "graphs", "ratings"])
 def test_runs_of_format_2_open_whole(task, tmp_path):
-    run = neurograph.open_run(STORED / f"format2-{task}").save(tmp_path / "copy")
-    check = neurograph.simulate(run, "emulator")["emulator"]
-    assert check["spikes"] > 0 == check["mismatched_spikes"]
+    neurograph.open_run(STORED / f"format2-{task}").save(tmp_path / "copy")
+    run = neurograph.open_run(tmp_path / "copy")
+    assert neurograph.simulate(run, "emulator")["emulator"]["passed"]
+    assert neurograph.simulate(run, limit=5)["lava"]["passed"]
     predictions = neurograph.predict(run, data_of(task))
     assert np.array_equal(predictions.counts[run.test.nodes], run.test.spikes.sum(axis=2))
     assert neurograph.report(run)["accuracy"] == run.report["accuracy"]
@@ -51,7 +51,7 @@ def test_a_run_prints_as_one_line(trained):
 
 def test_a_stored_run_equals_the_one_in_memory(trained):
     stored = neurograph.open_run(trained.folder)
-    assert stored.classifier.to_bytes() == trained.classifier.to_bytes()
+    assert network_bytes(stored) == network_bytes(trained)
     assert stored.classifier.class_names == ("ant", "bee", "cat")
     assert stored.report == trained.report
     assert np.array_equal(stored.trains.dense(), trained.trains.dense())
@@ -93,9 +93,9 @@ def test_killed_training_resumes_to_the_same_network(graph, tmp_path, monkeypatc
     script = (
         "import os, sys, neurograph\n"
         "from helpers import QUICK, toy_graph\n"
-        "from neurograph.storage import checkpoint\nfrom neurograph.training import loop\n"
-        "checkpoint.INTERVAL_SECONDS, epoch = 0, loop.Trainer.epoch\n"
-        "loop.Trainer.epoch = lambda *a: os.kill(os.getpid(), 9) if a[2] == 10 else epoch(*a)\n"
+        "from neurograph.storage import checkpoint\nfrom neurograph.training import trainer\n"
+        "checkpoint.INTERVAL_SECONDS, epoch = 0, trainer.Trainer.epoch\n"
+        "trainer.Trainer.epoch = lambda *a: os.kill(os.getpid(), 9) if a[1] == 10 else epoch(*a)\n"
         "neurograph.train(toy_graph(), changes=QUICK, out=sys.argv[1])"
     )
     assert (
@@ -104,11 +104,11 @@ def test_killed_training_resumes_to_the_same_network(graph, tmp_path, monkeypatc
     )
     with pytest.raises(InputError, match="unfinished training with other"):
         neurograph.train(graph, changes=QUICK, seed=1, out=tmp_path)
-    whole, epochs, epoch = neurograph.train(graph, changes=QUICK), [], loop.Trainer.epoch
-    monkeypatch.setattr(loop.Trainer, "epoch", lambda *a: epochs.append(a[2]) or epoch(*a))
+    whole, epochs, epoch = neurograph.train(graph, changes=QUICK), [], trainer.Trainer.epoch
+    monkeypatch.setattr(trainer.Trainer, "epoch", lambda *a: epochs.append(a[1]) or epoch(*a))
     resumed = neurograph.train(graph, changes=QUICK, out=tmp_path)
     assert epochs == list(range(10, 25))
-    assert resumed.classifier.to_bytes() == whole.classifier.to_bytes()
+    assert network_bytes(resumed) == network_bytes(whole)
     assert not (tmp_path / "checkpoint.safetensors").exists()
 
 
@@ -127,5 +127,5 @@ def test_a_truncated_file_gets_a_message(folder, name):
 
 
 def test_a_newer_format_is_refused(folder):
-    (folder / "network.safetensors").write_bytes(files.pack({}, {"format": 3}))
-    assert "format 3" in cli_json("simulate", folder, code=2)["error"]
+    (folder / "network.safetensors").write_bytes(files.pack({}, {"format": 4}))
+    assert "format 4" in cli_json("simulate", folder, code=2)["error"]

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -13,16 +12,18 @@ import pytest
 from helpers import ROOT, python, random_case
 
 from neurograph import LavaError
-from neurograph.network.circuit import lower
 from neurograph.targets import layouts
+from neurograph.targets.blueprint import blueprint
 from neurograph.targets.supervisor import LavaWorker
+from neurograph.targets.worker import Job
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and /dev/shm")
 
 
 def endless_job():
     network, trains = random_case(0, "zero", 1)
-    return replace(layouts.abreast(lower(network), len(trains), *trains.events()), steps=10**6)
+    arranged = layouts.arrange(network, trains, None, "abreast")
+    return Job(blueprint(arranged.circuit), arranged.sources, 10**6)
 
 
 class Traces:
@@ -77,8 +78,9 @@ def test_a_killed_or_stalled_process_becomes_an_error(victim, number, message):
 
 def test_an_exception_in_a_model_comes_back_with_its_traceback():
     job = endless_job()
+    job.sources["input"]["lines"] += 10**6
     with pytest.raises(LavaError, match=r"(?s)run_spk.*IndexError"), LavaWorker() as worker:
-        worker.run(replace(job, lines=job.lines + 10**6), lambda _: None)
+        worker.run(job, lambda _: None)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -111,6 +113,6 @@ def test_a_script_needs_no_main_guard_and_no_torch(folder, tmp_path):
 
 def test_lavas_process_starts_without_the_slow_imports():
     code = (
-        "import sys, neurograph.targets.processes, neurograph.targets.layouts; print(*sys.modules)"
+        "import sys, neurograph.targets.processes, neurograph.targets.worker; print(*sys.modules)"
     )
     assert not {"numba", "torch", "scipy.signal"} & set(python(code).split())

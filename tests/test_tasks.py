@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, cli, cli_json, python
+from helpers import DATA, cli, cli_json, network_bytes, python
 from samples import TINY, bars, data_of, shapes, tastes
 
 import neurograph
@@ -15,7 +15,7 @@ from neurograph import InputError
 from neurograph.data import choose_split
 from neurograph.features.splines import Splines, basis
 from neurograph.storage import checkpoint
-from neurograph.training import loop
+from neurograph.training import trainer
 
 
 @pytest.fixture(scope="module", params=list(TINY))
@@ -75,18 +75,18 @@ def test_test_labels_and_an_interruption_change_nothing(case, tmp_path, monkeypa
         changed["values"] = np.array(data.class_names, float)[changed["labels"]]
     options = {"data": replace(data, **changed), "changes": TINY[data.task], "out": tmp_path}
     monkeypatch.setattr(checkpoint, "INTERVAL_SECONDS", 0)
-    epoch, begun = loop.Trainer.epoch, []
+    epoch, begun = trainer.Trainer.epoch, []
 
-    def interrupted(self, examples, number):
+    def interrupted(self, number):
         begun.append(number)
         if len(begun) == 4:
             raise KeyboardInterrupt
-        return epoch(self, examples, number)
+        return epoch(self, number)
 
-    monkeypatch.setattr(loop.Trainer, "epoch", interrupted)
+    monkeypatch.setattr(trainer.Trainer, "epoch", interrupted)
     with pytest.raises(KeyboardInterrupt):
         neurograph.train(**options)
-    assert neurograph.train(**options).classifier.to_bytes() == run.classifier.to_bytes()
+    assert network_bytes(neurograph.train(**options)) == network_bytes(run)
     assert begun[:6] == [0, 1, 2, 3, 3, 4]
 
 

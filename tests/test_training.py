@@ -2,41 +2,45 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_PAPER
+from helpers import QUICK, QUICK_PAPER, network_bytes
 
 import neurograph
 from neurograph import InputError
 from neurograph.data import choose_split
 from neurograph.data.graph import from_edges
-from neurograph.training import nodes, workshop
+from neurograph.training import in_spikes, method, precomputed
 from neurograph.training.baselines import MODELS, train_baseline
 from neurograph.training.recipe import load_recipe
 
 LAPLACIAN = {"features.positions": "laplacian"}
 
 
-def network_bytes(graph, **options):
-    return neurograph.train(graph, **{"changes": QUICK, **options}).classifier.to_bytes()
+def trained_bytes(graph, **options):
+    return network_bytes(neurograph.train(graph, **{"changes": QUICK, **options}))
 
 
 def test_the_default_recipe_learns_thresholds_that_differ(trained):
     stored = neurograph.open_run(trained.folder)
-    threshold = stored.network.branches[0][0].threshold
+    threshold = stored.network.populations["0.0"].threshold
     assert len(set(threshold)) > 1
     assert (threshold != stored.classifier.recipe.neurons.integer_threshold).all()
     assert stored.report["accuracy"]["test"] > 0.9
     assert stored.report["events"]["input_spikes"] <= 96
 
 
-def test_the_default_recipe_trains_through_slayers_own_passes(graph, monkeypatch):
-    def slow_model(*arguments, new_model=nodes.new_model):
-        model = new_model(*arguments)
+@pytest.mark.parametrize(
+    ("recipe", "module"), [("default", in_spikes), ("precomputed", precomputed)]
+)
+def test_a_recipe_trains_through_slayers_own_passes(graph, recipe, module, monkeypatch):
+    def slow_model(*arguments, new_model=module.SpikingClassifier, **options):
+        model = new_model(*arguments, **options)
         for block in model.blocks:
             block.fast = False
         return model
 
-    monkeypatch.setattr(nodes, "new_model", slow_model)
-    report = neurograph.run(graph, changes=QUICK | {"training.epochs": 8}, baselines=False).report
+    monkeypatch.setattr(module, "SpikingClassifier", slow_model)
+    changes = QUICK | {"training.epochs": 8}
+    report = neurograph.run(graph, recipe=recipe, changes=changes, baselines=False).report
     assert report["accuracy"]["test"] > 0.85
     assert report["lava"]["spikes"] > 0 == report["lava"]["mismatched_spikes"]
 
@@ -51,6 +55,12 @@ def test_the_default_recipe_trains_through_slayers_own_passes(graph, monkeypatch
         ("drsgnn", {**LAPLACIAN, "features.integration": "layer"}),
         ("drsgnn", {**LAPLACIAN, "features.integration": "unlearnable"}),
         ("rolls", QUICK),
+        ("precomputed", QUICK | {"search.new_nodes": True}),
+        (
+            "default",
+            QUICK | {"neurons.hidden": [64], "neurons.threshold": 2, "neurons.thresholds": "layer"},
+        ),
+        ("default", QUICK | {"neurons.leak": 0.1, "teachers": []}),
     ],
 )
 def test_every_kind_of_network_learns_and_is_exact_on_lava(graph, recipe, changes):
@@ -59,21 +69,22 @@ def test_every_kind_of_network_learns_and_is_exact_on_lava(graph, recipe, change
     assert run.report["lava"]["spikes"] > 0 == run.report["lava"]["mismatched_spikes"]
     assert run.report["lava"]["events"] == run.report["events"]
     assert neurograph.simulate(run, limit=8, layout="chip")["lava"]["mismatched_spikes"] == 0
-    neurons, layer = run.classifier.recipe.neurons, run.network.branches[0][0]
-    assert np.abs(layer.weights).max() <= (neurons.weight_clip or np.inf) / neurons.weight_unit + 1
+    neurons, layer = run.classifier.recipe.neurons, run.network.populations["0.0"]
+    weights = run.network.projections[0].weights
+    assert np.abs(weights).max() <= (neurons.weight_clip or np.inf) / neurons.weight_unit + 1
     assert (run.test.spikes.min() < 0) == (recipe == "spikinggcn-n")
     assert neurons.thresholds == "neuron" or len(set(layer.threshold)) == 1
 
 
 def test_the_seed_decides_the_network(graph):
-    assert network_bytes(graph) == network_bytes(graph) != network_bytes(graph, seed=1)
+    assert trained_bytes(graph) == trained_bytes(graph) != trained_bytes(graph, seed=1)
 
 
 def test_test_labels_do_not_reach_the_network(graph):
     known = replace(graph, split=choose_split(graph, "20/10/70"))
     labels = graph.labels.copy()
     labels[known.split.test] = 0
-    assert network_bytes(known) == network_bytes(replace(known, labels=labels))
+    assert trained_bytes(known) == trained_bytes(replace(known, labels=labels))
 
 
 def test_inductive_training_sees_no_test_node_or_edge(graph):
@@ -84,11 +95,11 @@ def test_inductive_training_sees_no_test_node_or_edge(graph):
     other = replace(
         known, features=type(graph.features)(features), adjacency=graph.adjacency.maximum(extra)
     )
-    assert network_bytes(known, inductive=True) == network_bytes(other, inductive=True)
-    assert network_bytes(known) != network_bytes(other)
+    assert trained_bytes(known, inductive=True) == trained_bytes(other, inductive=True)
+    assert trained_bytes(known) != trained_bytes(other)
 
 
-@pytest.mark.parametrize(("device", "budget"), [("loihi1", 4e-9), ("rolls", 1e-10)])
+@pytest.mark.parametrize(("device", "budget"), [("loihi1", 2.5e-9), ("rolls", 3e-11)])
 def test_an_energy_budget_is_kept(graph, trained, device, budget):
     report = neurograph.train(
         graph, changes=QUICK, energy_budget=budget, energy_device=device
@@ -106,7 +117,7 @@ def test_an_impossible_budget_says_so(graph):
 @pytest.mark.parametrize("name", MODELS)
 def test_baselines_learn_and_count_their_operations(graph, name):
     split = choose_split(graph, "20/10/70")
-    result = train_baseline(name, *workshop.visible(graph, split, False), 0).evaluate(graph, split)
+    result = train_baseline(name, *method.visible(graph, split, False), 0).evaluate(graph, split)
     assert result["accuracy"]["test"] > 0.85
     degree = 1 + graph.adjacency.nnz / graph.nodes
     by_hand = {"sgc": 24 * 3 + 2 * degree * 3, "gcn": 24 * 16 + degree * 16 + 16 * 3 + degree * 3}
@@ -138,6 +149,7 @@ def test_the_public_splits_are_accurate_and_exact_on_lava(data, recipe, least):
     assert run.report["accuracy"]["test"] >= least
     assert (run.report["lava"]["nodes"], run.report["lava"]["mismatched_spikes"]) == (1000, 0)
     if (data, recipe) == ("cora", "default"):
-        assert run.report["events"]["synaptic_ops"] <= 700
+        assert run.report["events"]["synaptic_ops"] <= 300
+        assert run.report["energy"]["loihi1"]["pipeline_joules_per_node"] <= 15e-9
         chip = neurograph.simulate(run, limit=200, layout="chip")["lava"]
         assert chip["spikes"] > 0 == chip["mismatched_spikes"]

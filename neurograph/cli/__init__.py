@@ -1,4 +1,4 @@
-"""The command line: a thin layer over the package's verbs, which are imported only when called."""
+"""The command line: a thin layer over the functions, which are imported only when called."""
 
 import itertools
 import re
@@ -32,7 +32,7 @@ from neurograph.reports import terminal
 __all__ = ["app"]
 
 
-def _train(verb: Callable[..., Any], data: str | None, options: Result) -> Result:
+def _train(function: Callable[..., Any], data: str | None, options: Result) -> Result:
     if options["out"] is None:
         # The same command names the same folder until that is finished, so it resumes there.
         from neurograph.data.graph import fingerprint
@@ -44,12 +44,12 @@ def _train(verb: Callable[..., Any], data: str | None, options: Result) -> Resul
         stem += "-" + fingerprint(repr((data, options)))[:4]
         folders = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
         options["out"] = next(each for each in folders if not (each / NETWORK).exists())
-    stored = verb(data, command=shlex.join(["neurograph", *sys.argv[1:]]), **options)
+    stored = function(data, command=shlex.join(["neurograph", *sys.argv[1:]]), **options)
     return {"folder": str(stored.folder), **stored.report}
 
 
 def _show_run(result: Result) -> None:
-    terminal.show(result)
+    terminal.show(result)  # type: ignore[arg-type]
     folder = result["folder"]
     terminal.say(f"Saved in {folder}. For the full report: neurograph report {shlex.quote(folder)}")
 
@@ -75,15 +75,17 @@ def simulate(
     folder: Folder,
     backend: Backend = "lava",
     limit: Annotated[int | None, Option(help="Run only the first N test nodes.")] = None,
-    layout: Annotated[str, Option(help="abreast; serial or chip for one at a time.")] = "abreast",
+    layout: Annotated[
+        str, Option(help="abreast, serial, or chip for stock Processes only.")
+    ] = "abreast",
     save_spikes: Annotated[
         Path | None, Option(help="Write test vectors to this .npz file.")
     ] = None,
     jobs: Shards = None,
     scheduler: Scheduler = None,
 ) -> Result:
-    """Run the test nodes, and compare every output spike with the trained model's."""
-    return neurograph.simulate(
+    """Run the test nodes, and compare every spike with the trained model's."""
+    result = neurograph.simulate(
         folder,
         backend,
         limit=limit,
@@ -92,18 +94,18 @@ def simulate(
         jobs=jobs,
         scheduler=scheduler,
     )
+    return dict(result)
 
 
-@command(
-    lambda result: terminal.say(f"Wrote {result['file']}; reset it every {result['steps']} steps.")
-)
+@command(terminal.show_export)
 def export(
     folder: Folder,
-    to: Annotated[Path, Option(help="The file to write.")],
-    format: Annotated[str, Option(help="netx or nir.")] = "netx",
+    to: Annotated[Path, Option(help="The file to write; for lava, the folder.")],
+    format: Annotated[str, Option(help="lava, netx or nir.")] = "netx",
+    limit: Annotated[int | None, Option(help="For lava, only the first N test nodes.")] = None,
 ) -> Result:
-    """Write the network for lava-dl's netx, or as a NIR graph."""
-    return neurograph.export(folder, to, format)
+    """Write the network as a folder that stock Lava runs, for lava-dl's netx, or as NIR."""
+    return neurograph.export(folder, to, format, limit=limit)
 
 
 @command(

@@ -56,7 +56,7 @@ def command(show: Callable[[Result], None], *shared: Callable[..., Any]) -> Call
             else:
                 show(result)
             checks = (result.get(result.get("backend", "lava")) or {}, result)
-            if any(check.get("mismatched_spikes") for check in checks):
+            if any(check.get("passed") is False for check in checks):
                 raise typer.Exit(MISMATCH)
             if result.get("failed"):
                 raise typer.Exit(FAILED)

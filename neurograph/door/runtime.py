@@ -1,34 +1,27 @@
 """lava-nc's Processes and runtime. Importing this makes `fork` the start method, as Lava needs."""
 
 import gc
-import multiprocessing
-from operator import methodcaller
 
-from neurograph.door import repairs
+from neurograph.door.script import prepare_runtime, repairs
+
+prepare_runtime()
 
 with repairs():
     from lava.magma.core.decorator import implements, requires, tag
     from lava.magma.core.model.py.model import PyLoihiProcessModel
-    from lava.magma.core.model.py.ports import PyInPort, PyOutPort
+    from lava.magma.core.model.py.ports import PyInPort, PyOutPort, PyRefPort
     from lava.magma.core.model.py.type import LavaPyType
     from lava.magma.core.model.sub.model import AbstractSubProcessModel
-    from lava.magma.core.process.ports.ports import InPort, OutPort, ReshapePort
+    from lava.magma.core.process.ports.ports import InPort, OutPort, RefPort
     from lava.magma.core.process.process import AbstractProcess, ProcessServer
     from lava.magma.core.process.variable import VarServer
     from lava.magma.core.resources import CPU
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
     from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
-    from lava.proc.dense.process import Dense
+    from lava.proc.io.sink import Read
     from lava.proc.io.sink import RingBuffer as BufferSink
     from lava.proc.io.source import RingBuffer as BufferSource
-    from lava.proc.lif.process import LIFReset
-    from lava.proc.sparse.process import Sparse
-    from lava.utils.weightutils import SignMode
-
-multiprocessing.set_start_method("fork", force=True)
-# Lava reshapes with a keyword that NumPy 2.4 has removed.
-ReshapePort.get_transform_func_fwd = lambda port: methodcaller("reshape", port.shape)
 
 
 def forget_processes() -> None:
@@ -44,9 +37,7 @@ __all__ = [
     "AbstractSubProcessModel",
     "BufferSink",
     "BufferSource",
-    "Dense",
     "InPort",
-    "LIFReset",
     "LavaPyType",
     "Loihi2HwCfg",
     "Loihi2SimCfg",
@@ -55,20 +46,14 @@ __all__ = [
     "PyInPort",
     "PyLoihiProcessModel",
     "PyOutPort",
+    "PyRefPort",
+    "Read",
+    "RefPort",
     "RunSteps",
-    "SignMode",
-    "Sparse",
     "implements",
     "requires",
     "tag",
 ]
-
-
-def convolution() -> type:
-    """The `Conv` Process, which takes longer to import than all the rest."""
-    from lava.proc.conv.process import Conv
-
-    return Conv
 
 
 def adapters() -> tuple[type, type]:

@@ -1,13 +1,19 @@
 """lava-dl's SLAYER."""
 
 import logging
+import sys
+import types
 
-from neurograph.door import repairs
+from neurograph.door.script import repairs
 
 # SLAYER imports torch's CUDA extension builder, which then warns of a missing GPU.
 logging.getLogger("torch.utils.cpp_extension").addFilter(
     lambda record: "No CUDA runtime" not in record.msg
 )
+
+# Its object detection needs OpenCV and torchvision, and prints when imported.
+_DETECTION = "lava.lib.dl.slayer.object_detection"
+sys.modules.setdefault(_DETECTION, types.ModuleType(_DETECTION))
 
 with repairs():
     from lava.lib.dl.slayer.block.cuba import Conv as CubaConv

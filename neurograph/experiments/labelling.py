@@ -27,7 +27,7 @@ def _recipe(model: str, dataset: str) -> Recipe | None:
     if model == "gcn":
         return None
     recipe = load_recipe(model, dataset)
-    if recipe.teachers or recipe.search:
+    if recipe.teachers or recipe.search or recipe.edges:
         raise InputError(
             f"The recipe '{recipe.name}' makes choices on validation labels, which a label budget "
             "does not have. Use spikinggcn, drsgnn or gcn."

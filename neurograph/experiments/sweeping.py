@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from neurograph.data import Graph, choose_split
+from neurograph.deploying import simulate
 from neurograph.experiments.trials import (
     Result,
     aggregate,
@@ -19,12 +20,11 @@ from neurograph.experiments.trials import (
     run_tasks,
 )
 from neurograph.hardware.profiles import Gpu, load_profiles
+from neurograph.pipeline import train
 from neurograph.reports.tables import to_csv
 from neurograph.storage import files
 from neurograph.support.errors import InputError
 from neurograph.training.recipe import recipe_for
-from neurograph.verbs.deploying import simulate
-from neurograph.verbs.training import train
 
 BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
 _ENERGY = ("joules_per_node", "pipeline_joules_per_node", "baselines")
@@ -68,7 +68,7 @@ class Trial:
         stored = train(graph, seed=self.seed, inductive=self.inductive, **options)  # type: ignore[arg-type]
         if self.verify:
             simulate(stored, limit=self.verify)
-        report = stored.report
+        report: Result = dict(stored.report)
         energy = {
             name: {key: device[key] for key in _ENERGY if key in device}
             for name, device in report["energy"].items()
@@ -88,7 +88,7 @@ class Trial:
 
     def _baseline(self, graph: Graph) -> Result:
         from neurograph.training.baselines import train_baseline
-        from neurograph.training.workshop import visible
+        from neurograph.training.method import visible
 
         split = choose_split(graph, self.split, self.seed)
         result: Result = train_baseline(
@@ -158,6 +158,7 @@ def sweep(
             {**asdict(t), **r} for t, r in zip(trials, results, strict=True) if "error" in r
         ],
         "mismatched_spikes": sum(r.get("lava", {}).get("mismatched_spikes", 0) for r in results),
+        "passed": all(r.get("lava", {}).get("passed", True) for r in results),
     }
     rows = [
         {"data": each["data"], "recipe": each["recipe"], "changes": json.dumps(each["changes"])}

@@ -1,6 +1,7 @@
-"""What the host does before the spikes: propagate, select and scale features."""
+"""From values to spike rates; for the papers' recipes also propagation and positions."""
 
+from neurograph.features.levels import Levels
 from neurograph.features.preprocessing import Preprocessing
 from neurograph.features.settings import Features
 
-__all__ = ["Features", "Preprocessing"]
+__all__ = ["Features", "Levels", "Preprocessing"]

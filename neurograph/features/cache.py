@@ -6,7 +6,7 @@ import math
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import IO
 import numpy as np
 from filelock import FileLock
 
+from neurograph.data import Data, Graph
 from neurograph.storage import files
 from neurograph.support.errors import InputError
 
@@ -87,6 +88,10 @@ def caching(folder: Path | None = None) -> Iterator[None]:
         _CACHE.reset(token)
         for file in () if _CACHE.get() is cache else cache.nameless.values():
             file.close()
+
+
+def caching_if_large(data: Data) -> AbstractContextManager[None]:
+    return caching() if isinstance(data, Graph) and data.large else nullcontext()
 
 
 def is_caching() -> bool:

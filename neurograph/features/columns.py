@@ -10,6 +10,7 @@ from scipy import sparse
 from neurograph.data.graph import Graph, fingerprint
 from neurograph.features.cache import cached
 from neurograph.kernels.csr import canonical, row_chunks, stacked
+from neurograph.support.errors import InputError
 
 _FITTED_VALUES = 2**25  # beyond this many, a sample of the rows gives the statistics
 
@@ -77,6 +78,21 @@ class Columns:
         lengths = np.sqrt(np.add.reduceat(result.data**2, result.indptr[:-1]))
         result.data /= np.repeat(lengths, np.diff(result.indptr))
         return canonical(result)
+
+
+def check_graph(graph: Graph, width: int, only: str) -> None:
+    """Refuse other columns, or another graph than the one with the fingerprint `only`."""
+    if only and only != fingerprint(graph.adjacency):
+        raise InputError(
+            "This network knows nodes by their Laplacian positions or, for want of features, "
+            "by their identity. That means nothing in any graph but the one it was trained "
+            "on. Train on the new graph, or with features and random-walk positions."
+        )
+    if graph.features.shape[1] != width:
+        raise InputError(
+            f"{graph.name} has {graph.features.shape[1]} features, but the network was "
+            f"trained on {width}."
+        )
 
 
 def prepared(graph: Graph, columns: Columns, standardise: bool = True) -> sparse.csr_matrix:

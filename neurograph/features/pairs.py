@@ -63,6 +63,7 @@ class Pairs:
         return Rates(
             of,
             len(user),
+            scanned=self.inputs,
             layer="GC-MC's message passing and the product of both ends",
             layer_macs=channels,
             shared_macs=self.messages * channels,

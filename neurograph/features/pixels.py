@@ -84,4 +84,5 @@ class Pixels:
         return Rates(
             lambda rows: as_csr(self.levels(images.pixels[rows]).reshape(len(rows), -1)),
             len(images.labels),
+            scanned=self.inputs,
         )

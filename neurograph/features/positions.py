@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit, prange
 from scipy import sparse
 
-from neurograph.features.propagation import normalised
-from neurograph.kernels.rows import LANES, add_row
+from neurograph.kernels.propagation import normalised
+from neurograph.kernels.rows import VECTOR, add_row
 
 
 def random_walk(adjacency: sparse.csr_matrix, size: int) -> np.ndarray:
@@ -25,38 +25,42 @@ def _return_chances(
 ) -> None:
     """The walk matrix has the diagonals of its symmetric form M.
 
-    (M^(a+b))_ii = M^a e_i . M^b e_i, so walks go only half the way. `LANES` nodes walk together,
+    (M^(a+b))_ii = M^a e_i . M^b e_i, so walks go only half the way. `VECTOR` nodes walk together,
     touching only what they reach.
     """
     nodes, size = chances.shape
     for part in prange(parts):
-        now, ahead = np.zeros((nodes, LANES), np.float32), np.zeros((nodes, LANES), np.float32)
+        now, ahead = np.zeros((nodes, VECTOR), np.float32), np.zeros((nodes, VECTOR), np.float32)
         reached, seen = np.empty(nodes, np.int64), np.zeros(nodes, np.bool_)
-        for first in range(part * LANES, nodes, parts * LANES):
-            count = lanes = min(LANES, nodes - first)
-            for lane in range(lanes):
-                reached[lane], seen[first + lane], now[first + lane, lane] = first + lane, True, 1
+        for first in range(part * VECTOR, nodes, parts * VECTOR):
+            count = walkers = min(VECTOR, nodes - first)
+            for walker in range(walkers):
+                reached[walker], seen[first + walker], now[first + walker, walker] = (
+                    first + walker,
+                    True,
+                    1,
+                )
             for length in range(0, size, 2):
                 for node in reached[:count]:
                     for k in range(starts[node], starts[node + 1]):
                         other = columns[k]
-                        add_row(ahead, other, now, node, values[k], LANES)
+                        add_row(ahead, other, now, node, values[k], VECTOR)
                         if not seen[other]:
                             seen[other], reached[count] = True, other
                             count += 1
-                sums = np.zeros((2, LANES))
+                sums = np.zeros((2, VECTOR))
                 for node in reached[:count]:
-                    for lane in range(LANES):
-                        sums[0, lane] += now[node, lane] * ahead[node, lane]
-                        sums[1, lane] += ahead[node, lane] * ahead[node, lane]
-                        now[node, lane], ahead[node, lane] = ahead[node, lane], 0
-                for lane in range(lanes):
+                    for walker in range(VECTOR):
+                        sums[0, walker] += now[node, walker] * ahead[node, walker]
+                        sums[1, walker] += ahead[node, walker] * ahead[node, walker]
+                        now[node, walker], ahead[node, walker] = ahead[node, walker], 0
+                for walker in range(walkers):
                     for extra in range(min(2, size - length)):
-                        chances[first + lane, length + extra] = sums[extra, lane]
+                        chances[first + walker, length + extra] = sums[extra, walker]
             for node in reached[:count]:
                 seen[node] = False
-                for lane in range(LANES):
-                    now[node, lane] = 0
+                for walker in range(VECTOR):
+                    now[node, walker] = 0
 
 
 def laplacian(adjacency: sparse.csr_matrix, size: int) -> np.ndarray:

@@ -12,12 +12,11 @@ from scipy import sparse
 from neurograph.data.graph import Graph, fingerprint
 from neurograph.features import scaling
 from neurograph.features.cache import cached, is_caching
-from neurograph.features.columns import Columns, prepared
+from neurograph.features.columns import Columns, check_graph, prepared
 from neurograph.features.positions import position_rates
 from neurograph.features.rates import Rates
 from neurograph.features.settings import Features
 from neurograph.features.views import Views, hops
-from neurograph.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -70,20 +69,10 @@ class Preprocessing:
 
     def features(self, graph: Graph) -> sparse.csr_matrix:
         """X, before propagation."""
-        if graph.features.shape[1] != len(self.columns.unit):
-            raise InputError(
-                f"{graph.name} has {graph.features.shape[1]} features, but the network was "
-                f"trained on {len(self.columns.unit)}."
-            )
         return prepared(graph, self.columns, self.settings.standardise)
 
     def rates(self, graph: Graph, steps: int) -> Rates:
-        if self.graph and self.graph != fingerprint(graph.adjacency):
-            raise InputError(
-                "This network knows nodes by their Laplacian positions or, for want of features, "
-                "by their identity. That means nothing in any graph but the one it was trained "
-                "on. Train on the new graph, or with features and random-walk positions."
-            )
+        check_graph(graph, len(self.columns.unit), self.graph)
         settings, extra = self.settings, None
         if self.positions:
             kind, size = settings.positions, settings.position_size
@@ -94,7 +83,7 @@ class Preprocessing:
             extra = sparse.csr_matrix(dense)
         views = self._views(graph)
         if settings.scaling == "budget":
-            rates = scaling.budgeted(self, views, steps)
+            rates = replace(scaling.budgeted(self, views, steps), scanned=self.inputs)
         elif views.narrow and (settings.offset or views.fill_up(min(map(hops, settings.views)))):
             rates = scaling.densely(self, views)
         else:

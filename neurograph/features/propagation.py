@@ -2,57 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numba
-import numpy as np
-from numba import njit, prange
-from scipy import sparse
-
 from neurograph.features.settings import View
-from neurograph.kernels.rows import aligned, padded, share, sum_rows
 
 PAGERANK_HOPS, PAGERANK_RESTART = 8, 0.1
 
 M = TypeVar("M", bound=Any)
-
-
-def normalised(adjacency: sparse.csr_matrix, self_loops: bool = True) -> sparse.csr_matrix:
-    """S = D^-1/2 (A + I) D^-1/2, with D the degrees of A + I."""
-    matrix = adjacency if adjacency.has_sorted_indices else adjacency.sorted_indices()
-    room, nodes = matrix.nnz + self_loops * matrix.shape[0], matrix.shape[0]
-    starts = matrix.indptr + self_loops * np.arange(nodes + 1)
-    columns, values = np.empty(room, matrix.indices.dtype), np.empty(room, np.float32)
-    _normalise(matrix.indptr, matrix.indices, matrix.data, self_loops, columns, values)
-    return sparse.csr_matrix((values, columns, starts), matrix.shape)
-
-
-@njit(cache=True, parallel=True)
-def _normalise(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    weights: np.ndarray,
-    loops: bool,
-    columns: np.ndarray,
-    values: np.ndarray,
-) -> None:
-    scale, extra = np.empty(len(starts) - 1), np.uintp(loops)
-    for row in prange(len(scale)):
-        degree = 1.0 * loops
-        for k in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            degree += weights[k]
-        scale[row] = degree**-0.5 if degree > 0 else 1
-    for row in prange(len(scale)):
-        shift, loop = extra * np.uintp(row), np.uintp(starts[row])
-        for k in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            other = np.uintp(neighbours[k])
-            after = np.uintp(other > np.uintp(row))  # the self-loop goes in its sorted place
-            at, loop = k + shift + extra * after, loop + np.uintp(1) - after
-            columns[at], values[at] = other, weights[k] * scale[row] * scale[other]
-        if loops:
-            columns[loop + shift], values[loop + shift] = row, scale[row] * scale[row]
 
 
 def pagerank(hop: Callable[[M], M], values: M, hops: int, restart: float) -> M:
@@ -72,38 +29,3 @@ def propagate(hop: Callable[[M], M], values: M, view: View) -> M:
     for _ in range(view):
         values = hop(values)
     return values
-
-
-def product(
-    matrix: sparse.csr_matrix, dense: np.ndarray, values: np.ndarray | None = None
-) -> np.ndarray:
-    """`matrix @ dense` in float32 on all cores, with `values` in place of the matrix's own.
-
-    `dense` may be a stack of matrices, which different cores then take.
-    """
-    values = matrix.data if values is None else values
-    *stacked, rows, width = dense.shape
-    count = math.prod(stacked)
-    wide = padded(dense.reshape(count * rows, width))
-    stack = wide.reshape(count, rows, wide.shape[1])
-    shape = matrix.shape[0], wide.shape[1]
-    result = aligned(count * shape[0], shape[1]).reshape(count, *shape)
-    _product(matrix.indptr, matrix.indices, values, stack, result, numba.get_num_threads())
-    return result.reshape(*stacked, *shape)[..., :width]
-
-
-@njit(cache=True, parallel=True)
-def _product(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    stack: np.ndarray,
-    result: np.ndarray,
-    parts: int,
-) -> None:
-    for task in prange(len(stack) * parts):
-        number, part = divmod(int(np.intp(task)), parts)
-        dense, into = stack[number], result[number]
-        for row in share(len(into), part, parts):
-            start, stop = starts[row], starts[row + 1]
-            sum_rows(into, row, dense, columns[start:stop], values[start:stop], stop - start, False)

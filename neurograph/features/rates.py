@@ -18,6 +18,7 @@ class Rates:
     samples: int
     # Propagation's work a node, and the share of the non-zero values that exceeded 1.
     survey: Callable[[], tuple[float, float]] = lambda: (0.0, 0.0)
+    scanned: float | None = None  # the values that encoding reads, if not just the non-zero rates
     layer: str | None = None  # the trained layer that runs on the host, if there is one
     layer_macs: float = 0.0  # its work for each sample
     shared_macs: float = 0.0  # and its work for all of them at once

@@ -9,12 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import fingerprint
-from neurograph.features.budget import Block, apportion
 from neurograph.features.cache import cached, is_caching
-from neurograph.features.propagation import product, propagate
+from neurograph.features.propagation import propagate
 from neurograph.features.rates import Rates
 from neurograph.features.views import GROUP, Views, hops, rectified
+from neurograph.kernels.budget import Block, apportion
 from neurograph.kernels.csr import as_csr, sparse_product, stacked
+from neurograph.kernels.propagation import product
 from neurograph.support.limits import reserve
 
 if TYPE_CHECKING:

@@ -14,9 +14,11 @@ View = NonNegativeInt | Literal["pagerank"]  # k stands for S^k X
 class Features(Settings):
     views: tuple[View, ...] = Field(default=(2,), min_length=1)
     standardise: bool = False
-    scaling: Literal["clip", "max", "budget"] = "clip"
+    scaling: Literal["clip", "max", "budget", "levels"] = "clip"
     offset: float = Field(default=0.0, ge=0, le=1)
-    spikes: int = Field(default=96, ge=1, le=65536)  # a node, with `budget`
+    spikes: int = Field(
+        default=96, ge=1, le=65536
+    )  # a node, with `budget`; the most in the mean, with `levels`
     positions: Literal["none", "random-walk", "laplacian"] = "none"
     position_size: PositiveInt = 8
     integration: Literal["concatenate", "layer", "unlearnable"] = "concatenate"

@@ -11,9 +11,9 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.data import Graphs
-from neurograph.features.propagation import product
 from neurograph.features.rates import Rates
 from neurograph.kernels.csr import as_csr
+from neurograph.kernels.propagation import product
 from neurograph.support.errors import InputError
 
 _FITTED_GRAPHS = 2000
@@ -165,5 +165,9 @@ class Splines:
         macs = gathering + len(graphs.features) * (self.weights.size + pooling)
         count = len(graphs.labels)
         return Rates(
-            of, count, layer="B-spline convolution and its pooling", layer_macs=macs / count
+            of,
+            count,
+            scanned=self.inputs,
+            layer="B-spline convolution and its pooling",
+            layer_macs=macs / count,
         )

@@ -12,11 +12,12 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.data.graph import Graph, fingerprint
-from neurograph.features.budget import Block
 from neurograph.features.cache import cached
-from neurograph.features.propagation import PAGERANK_HOPS, normalised, product, propagate
+from neurograph.features.propagation import PAGERANK_HOPS, propagate
 from neurograph.features.settings import View
-from neurograph.kernels.rows import aligned, in_lanes, share
+from neurograph.kernels.budget import Block
+from neurograph.kernels.propagation import normalised, product
+from neurograph.kernels.rows import aligned, in_vectors, share
 
 _CHUNK = 2**19  # values
 GROUP = 32  # columns in a block
@@ -113,7 +114,7 @@ class Views:
         """(blocks, nodes, up to `GROUP` columns) of that view, for one of the `groups`."""
         matrix, place = self.features(), np.full(self.width, -1, np.int32)
         place[columns] = np.arange(len(columns))
-        blocks, width = -(-len(columns) // GROUP), min(in_lanes(len(columns)), GROUP)
+        blocks, width = -(-len(columns) // GROUP), min(in_vectors(len(columns)), GROUP)
         stack = aligned(blocks * self.graph.nodes, width).reshape(blocks, -1, width)
         parts = matrix.indptr, matrix.indices, matrix.data
         _densify(parts, columns, place, self._reads, stack, numba.get_num_threads())

@@ -12,7 +12,11 @@ from numba import njit
 from scipy import sparse
 
 from neurograph.hardware.profiles import Limit, Limits
-from neurograph.network.circuit import INPUT, Circuit, Projection
+from neurograph.network import INPUT, Network, Projection
+from neurograph.network.circuit import Circuit, Synapses, lower
+from neurograph.network.edges import Edges
+from neurograph.network.emulator import input_drive
+from neurograph.spikes import SpikeTrains
 
 # What one neuron alone may need too much of, and what to change if it does.
 _PER_CORE = {
@@ -22,6 +26,35 @@ _PER_CORE = {
     "axons_out_per_core": "use a smaller next layer",
     "thresholds_per_core": 'set neurons.thresholds = "layer"',
 }
+
+
+_STREAM = "use --recipe precomputed, which takes one node at a time"
+_EDGE_BITS = 8
+_PEAK_NODES = 256  # searched for the largest synaptic input
+
+
+@dataclass(frozen=True)
+class Load:
+    """What the data asks of a chip."""
+
+    peak_input: int = 0  # the largest synaptic input seen in one step
+    # Where a graph runs at once, each node's inputs that spike, and the edges into it.
+    lines: np.ndarray | None = None
+    degrees: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, network: Network, trains: SpikeTrains, edges: Edges | None) -> Load:
+        some = trains[:_PEAK_NODES].compact()
+        first = (p for p in network.projections if isinstance(p, Projection) and p.source == INPUT)
+        peak = int(max(np.abs(input_drive(some, each)).max() for each in first))
+        if edges is None:
+            return cls(peak)
+        return cls(peak, np.minimum(trains.rates_per_node, trains.counts()[0]), edges.degrees)
+
+    @property
+    def copies(self) -> int:
+        """The nodes that a chip holds at once."""
+        return 1 if self.lines is None else len(self.lines)
 
 
 @dataclass(frozen=True)
@@ -39,8 +72,10 @@ class Fit:
     violations: tuple[Violation, ...]
 
 
-def weight_bits(projection: Projection) -> int:
+def weight_bits(projection: Synapses) -> int:
     """The width of the signed mantissa that holds the weights, given a shared exponent."""
+    if projection.along_edges:
+        return _EDGE_BITS
     weights = sparse.csr_matrix(projection.weights).data.astype(np.int64)
     if not weights.any():
         return 1
@@ -49,7 +84,7 @@ def weight_bits(projection: Projection) -> int:
     return int(max(weights.max(), -weights.min() - 1, 0)).bit_length() + 1
 
 
-def _stored(projection: Projection) -> sparse.csr_matrix:
+def _stored(projection: Synapses) -> sparse.csr_matrix:
     """The bits that each stored synapse takes. A sparse one also stores its target's index.
 
     A convolution counts as a copy of its weights for each window, which is an upper bound.
@@ -66,7 +101,7 @@ def _stored(projection: Projection) -> sparse.csr_matrix:
 def _incoming(circuit: Circuit, name: str) -> sparse.csr_matrix:
     """The bits of every synapse into a population, one row a neuron."""
     nothing = sparse.csr_matrix((circuit.populations[name].size, 1), dtype=np.int8)
-    stored = (_stored(each) for each in circuit.projections if each.target == name)
+    stored = (_stored(each) for each in circuit.synapses if each.target == name)
     return sparse.hstack([nothing, *stored], format="csr")
 
 
@@ -119,7 +154,7 @@ def _place(
     population = circuit.populations[name]
     order = np.argsort(population.threshold, kind="stable")
     bits = _incoming(circuit, name)[order]
-    targets = sum(cores.get(each.target, 1) for each in circuit.projections if each.source == name)
+    targets = sum(cores.get(each.target, 1) for each in circuit.synapses if each.source == name)
 
     def broken(parts: int) -> list[Violation]:
         needs = _demand(bits, population.threshold[order], targets, limits, parts)
@@ -135,28 +170,62 @@ def _place(
     return parts, broken(parts)
 
 
+def _place_graph(
+    circuit: Circuit, name: str, load: Load, limits: Limits
+) -> tuple[int, list[Violation]]:
+    """The fewest cores that a copy of the population at each node can fill, with each node's
+    neurons together where they fit. Every synapse is stored with its target's index.
+    """
+    assert load.lines is not None and load.degrees is not None
+    size, none = circuit.populations[name].size, np.zeros(load.copies)
+    index, bits, axons_in, axons_out = (size * load.copies - 1).bit_length(), none, none, none
+    if limits.neurons_per_core:
+        index = min(index, (limits.neurons_per_core.value - 1).bit_length())
+    for each in circuit.synapses:
+        stored, repeats = each.fan_out, load.degrees if each.along_edges else 1
+        lines = load.lines if each.source == INPUT else np.count_nonzero(stored) * repeats
+        if each.target == name:
+            bits = bits + lines * stored.mean() * (weight_bits(each) + index)
+            axons_in = axons_in + lines
+        if each.source == name:
+            axons_out = axons_out + lines
+    needs = {  # of each node, and the most of one neuron
+        "neurons_per_core": (none + size, 1),
+        "synapse_bits_per_core": (bits, bits.max() / size),
+        "axons_in_per_core": (axons_in, load.lines.max() + load.degrees.max()),
+        "axons_out_per_core": (axons_out, axons_out.max() / size),
+    }
+    cores, violations = 1, []
+    for key, (by_node, most) in needs.items():
+        if limit := getattr(limits, key):
+            cores = max(cores, math.ceil(by_node.sum() / limit.value))
+            violations += _over(limit, int(most), key, name, _STREAM)
+    return cores, violations
+
+
 def _widths(circuit: Circuit, limits: Limits) -> Iterator[Violation]:
-    for each in circuit.projections:
+    for each in circuit.synapses:
         bits = limits.weight_bits.value if limits.weight_bits else 0
         learned = each.source != each.target
         fix = f"set neurons.weight_bits = {bits}" if learned else 'set neurons.reset = "zero"'
-        where = f"{each.source} to {each.target}"
+        fix = _STREAM if each.along_edges else fix
+        where = f"{each.source} to {each.target}" + " along edges" * each.along_edges
         yield from _over(limits.weight_bits, weight_bits(each), "weight_bits", where, fix)
     for name in circuit.populations:
         # The clock's flush is the one synaptic input whose size the circuit itself fixes.
         flush = sum(
             int(np.abs(each.weights.sum(axis=1)).max()) << each.exponent
-            for each in circuit.projections
+            for each in circuit.synapses
             if each.target == name
             and each.source != INPUT
-            and not circuit.populations[each.source].layer
+            and circuit.populations[each.source].clock
         )
         bits, fix = (flush - 1).bit_length() + 1, 'set neurons.reset = "zero"'
         yield from _over(limits.synaptic_input_bits, bits, "synaptic_input_bits", name, fix)
 
 
 def _reset_interval(circuit: Circuit, steps: int, limits: Limits) -> Iterator[Violation]:
-    if limits.reset_interval_base is None or limits.reset_interval_base.value < 2:
+    if not circuit.resets or not limits.reset_interval_base or limits.reset_interval_base.value < 2:
         return
     base, allowed = limits.reset_interval_base.value, 1
     while allowed < circuit.period:
@@ -166,23 +235,29 @@ def _reset_interval(circuit: Circuit, steps: int, limits: Limits) -> Iterator[Vi
         yield Violation("reset interval", "all", circuit.period, f"a power of {base}", fix)
 
 
-def check_fit(circuit: Circuit, steps: int, limits: Limits, peak_input: int = 0) -> Fit:
-    """Every broken limit. `peak_input` is the largest synaptic input seen in one step."""
+def check_fit(network: Network, load: Load, limits: Limits) -> Fit:
+    """Every broken limit."""
+    circuit, steps = lower(network), network.steps
     cores: dict[str, int] = {}
     violations: list[Violation] = []
     for name in reversed(circuit.populations):  # a core needs an axon to each core that it feeds
-        cores[name], broken = _place(circuit, name, cores, limits)
+        cores[name], broken = (
+            _place_graph(circuit, name, load, limits)
+            if network.uses_edges
+            else _place(circuit, name, cores, limits)
+        )
         violations += broken
-    if limits.cores.value == 1:  # populations share the only core
+    if limits.cores.value == 1 and not network.uses_edges:  # populations share the only core
         total = int(sum(_neuron_rows(_incoming(circuit, name), limits).sum() for name in cores))
         violations = [each for each in violations if each.limit != "neurons per core"]
         violations += _over(
             limits.neurons_per_core, total, "neurons", "all", _PER_CORE["neurons_per_core"]
         )
         cores = {"all": 1}
-    violations += _over(limits.cores, sum(cores.values()), "cores", "all", "use smaller layers")
+    fix = f"use several chips, or {_STREAM[4:]}" if network.uses_edges else "use smaller layers"
+    violations += _over(limits.cores, sum(cores.values()), "cores", "all", fix)
     violations += _widths(circuit, limits)
-    bits, fix = peak_input.bit_length() + 1, "raise neurons.weight_range"
+    bits, fix = load.peak_input.bit_length() + 1, "raise neurons.weight_range"
     violations += _over(limits.synaptic_input_bits, bits, "synaptic_input_bits", "test nodes", fix)
     violations += _reset_interval(circuit, steps, limits)
     return Fit(cores, tuple(violations))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-ENCODERS = ("bernoulli", "rate", "if")
+ENCODERS = ("bernoulli", "rate", "if", "listed")
 _DRAWS = 128  # random numbers made at a time, in a loop that vectorises
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 # AVX2 cannot convert vectors of 64-bit integers, so they are written into a double's fraction.
@@ -30,6 +30,7 @@ class Rows(NamedTuple):
     encoder: int  # an index into ENCODERS
     steps: int
     seed: int
+    width: int  # the number of inputs
 
 
 Room = tuple[np.ndarray, np.ndarray]  # for the input and the step of each of a node's events
@@ -121,6 +122,19 @@ def _integrating(inputs: np.ndarray, rates: np.ndarray, steps: int, events: Room
     return count
 
 
+@njit(cache=True, error_model="numpy")
+def _listed(slots: np.ndarray, marks: np.ndarray, width: np.uint32, events: Room) -> int:
+    """One spike in each slot, step x `width` + input, whose mark is not 0."""
+    count, (which, when) = 0, events
+    for k in range(len(slots)):
+        if marks[k]:
+            slot = np.uint32(slots[k])
+            step = np.uint32(0) if slot < width else slot // width
+            which[np.uintp(count)], when[np.uintp(count)] = slot - step * width, step
+            count += 1
+    return count
+
+
 @njit(cache=True)
 def scratch(source: Rows) -> Room:
     """Room for any one node's events. Memory that no spike reaches is never touched."""
@@ -130,7 +144,7 @@ def scratch(source: Rows) -> Room:
 
 @njit(cache=True)
 def fire(source: Rows, place: int | np.intp, events: Room) -> int:
-    """Write the (input, step) events of node number `place`, by input; return how many."""
+    """Write the (input, step) events of node number `place`; return how many."""
     row = source.rows[place]
     start, stop = source.starts[row], source.starts[row + 1]
     inputs, rates = source.inputs[start:stop], source.rates[start:stop]
@@ -138,5 +152,7 @@ def fire(source: Rows, place: int | np.intp, events: Room) -> int:
         return _evenly(inputs, rates, source.steps, events)
     if source.encoder == 2:
         return _integrating(inputs, rates, source.steps, events)
+    if source.encoder == 3:
+        return _listed(inputs, rates, np.uint32(source.width), events)
     key = _mix(_mix(np.uint64(source.seed) + _GOLDEN) + np.uint64(source.nodes[place]) * _GOLDEN)
     return _bernoulli(inputs, rates, source.steps, key, events)

@@ -1,6 +1,6 @@
 """Lava's fixed-point LIF neuron through time, forward and backward.
 
-`step` and `step_back` are the neuron on the CPU and on a GPU alike: `nn/gpu.py` compiles these
+`step` and `step_back` are the neuron on the CPU and on a GPU alike: `kernels/gpu.py` compiles these
 same functions with Triton. State is held in float64, where these integers and their products with
 a decay are exact and vectorise on every processor. Arrays are (steps, nodes x neurons).
 """
@@ -29,6 +29,7 @@ _HIGH, _BIAS, _LOWERED, _LOW, _RAISED, _U, _V, _INPUT, _LEVEL = range(0, 9 * BLO
 _SUMS = 9 * BLOCK  # five more rows, for the gradient of the table
 
 Single = np.float32
+AT_REST = np.empty((0, 0), Single)  # for `carried`
 
 
 @njit(inline="always")
@@ -73,6 +74,12 @@ def step_back(outer, v, threshold, later, sharpness):  # type: ignore[no-untyped
     return direct, -direct * v * inverse, where(v > threshold, -later, ZERO)
 
 
+def factors(keeps: tuple[float, ...], surrogate: tuple[float, float]) -> tuple[float, ...]:
+    """Both keeps, then the sharpness and the peak of a surrogate of some width and height."""
+    width, height = surrogate
+    return *keeps, 1 / width, height / (2 * width)
+
+
 @njit(cache=True)
 def _tiled(table: np.ndarray) -> np.ndarray:
     """The table with `BLOCK` more columns, so that every block's parameters are one slice."""
@@ -107,13 +114,25 @@ def _blocks(size: int, part: int) -> tuple[range, int]:
 
 
 @njit(inline="always")
-def _begin(state: np.ndarray, table: np.ndarray, first: int, count: int) -> int:
-    """Clear the state, load the block's parameters and return their first column."""
+def _begin(
+    state: np.ndarray, table: np.ndarray, carried: np.ndarray, first: int, count: int
+) -> int:
+    """Load a block's parameters and any state that it carries; return their first column."""
     start = first % (table.shape[1] - BLOCK)
     for row in range(len(state) // BLOCK):
         for i in range(count):
             state[np.uintp(row * BLOCK + i)] = table[row, np.uintp(start + i)] if row < 5 else 0
+    for row in range(len(carried)):
+        for i in range(count):
+            state[np.uintp(_U + row * BLOCK + i)] = carried[row, np.uintp(first + i)]
     return start
+
+
+@njit(inline="always")
+def _end(state: np.ndarray, carried: np.ndarray, first: int, count: int) -> None:
+    for row in range(len(carried)):
+        for i in range(count):
+            carried[row, np.uintp(first + i)] = state[np.uintp(_U + row * BLOCK + i)]
 
 
 @njit(cache=True, error_model="numpy")
@@ -138,17 +157,27 @@ def _forward(
 
 @njit(cache=True, parallel=True, error_model="numpy")
 def integrate(
-    drive: np.ndarray, table: np.ndarray, keep_u: float, keep_v: float, spikes: np.ndarray
+    drive: np.ndarray,
+    table: np.ndarray,
+    keep_u: float,
+    keep_v: float,
+    spikes: np.ndarray,
+    carried: np.ndarray,
 ) -> None:
-    """Fill `spikes` (1, 0 or -1), and replace `drive` with the voltage."""
+    """Fill `spikes` (1, 0 or -1), and replace `drive` with the voltage.
+
+    The rows of `carried` take u, v and the pending subtraction from one call to the next. Without
+    rows, the neurons start at rest.
+    """
     (steps, size), wide = drive.shape, _tiled(table)
     for part in prange(PARTS):
         state, (firsts, length) = aligned(1, _LEVEL, np.float64)[0], _blocks(size, part)
         for first in firsts:
             last = min(first + length, size)
-            _begin(state, wide, first, last - first)
+            _begin(state, wide, carried, first, last - first)
             for t in range(steps):
                 _forward(state, drive[t, first:last], spikes[t, first:last], keep_u, keep_v)
+            _end(state, carried, first, last - first)
 
 
 @njit(cache=True, fastmath={"contract"}, error_model="numpy")
@@ -187,11 +216,12 @@ def backpropagate(
     table: np.ndarray,
     factors: np.ndarray,
     to_drive: np.ndarray,
+    carried: np.ndarray,
 ) -> np.ndarray:
     """SLAYER's backward pass, through both decays and with resets held constant.
 
     `factors` are both keeps and the surrogate's sharpness and peak. Fills `to_drive`, and returns
-    the gradient of the table.
+    the gradient of the table. Two rows of `carried` take the gradients of u and v to the next call.
     """
     (steps, size), wide = gradient.shape, _tiled(table)
     to_table = np.empty((PARTS, *wide.shape), np.float32)
@@ -204,10 +234,11 @@ def backpropagate(
                 to_table[part, row, column] = 0
         for first in firsts:
             last = min(first + length, size)
-            start = _begin(state, wide, first, last - first)
+            start = _begin(state, wide, carried, first, last - first)
             for t in range(steps - 1, -1, -1):
                 given, level = gradient[t, first:last], voltage[t, first:last]
                 _backward(state, given, level, to_drive[t, first:last], constants, signed)
+            _end(state, carried, first, last - first)
             for row in range(5):
                 for i in range(last - first):
                     total = state[np.uintp(_SUMS + row * BLOCK + i)]

@@ -12,11 +12,8 @@ import numba
 import numpy as np
 from numba import njit, prange
 
-from neurograph.kernels.rows import aligned, in_lanes, share, sum_rows
-from neurograph.spikes.trains import SpikeTrains
+from neurograph.kernels.rows import aligned, in_vectors, share, sum_rows
 
-MANY_SPIKES = 0.1  # the share of slots from which a raster is faster than events
-_SMALL, _ROOM = 2**24, 64  # a raster may have that many slots, or that many inputs to a neuron
 _GROUPS, _COLUMNS = 8, 64  # tabled at a time: 32 kB, which stay in the first cache
 _ROWS = 1024  # the most that one task sums
 
@@ -37,17 +34,11 @@ class Raster:
         return _product(codes.T, gradient.reshape(-1, gradient.shape[2])).T
 
 
-def fastest_form(trains: SpikeTrains, neurons: int) -> SpikeTrains | Raster:
-    """The spikes in the form that a dense layer of that many neurons reads soonest."""
-    fits = trains.steps * len(trains) * trains.inputs <= _SMALL or trains.inputs <= _ROOM * neurons
-    return Raster(trains.raster()) if fits and trains.density > MANY_SPIKES else trains
-
-
 def _product(codes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     result = np.empty((len(codes), matrix.shape[1]), np.float32)
     chunks = -(-matrix.shape[1] // _COLUMNS)
     parts = max(-(-numba.get_num_threads() // chunks), -(-len(codes) // _ROWS))
-    width = min(in_lanes(matrix.shape[1]), _COLUMNS)
+    width = min(in_vectors(matrix.shape[1]), _COLUMNS)
     _look_up(codes, np.ascontiguousarray(matrix, np.float32), result, width, chunks, parts)
     return result
 

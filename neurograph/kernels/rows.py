@@ -1,7 +1,7 @@
 """Adding rows with explicit vector instructions.
 
 A class layer has about ten neurons, too few for LLVM to vectorise a loop over them, so rows are
-padded to a multiple of `LANES`. Nothing here checks its indices.
+padded to a multiple of `VECTOR`. Nothing here checks its indices.
 """
 
 from __future__ import annotations
@@ -12,14 +12,14 @@ from numba.extending import register_jitable
 
 from neurograph.kernels.vectors import adder, gatherer
 
-LANES = 8
+VECTOR = 8
 _WIDE, _WIDEST = 32, 64
 _LINE = 64  # bytes; a vector that straddles two cache lines costs double
 
 Index = int | np.integer
 
-_add_narrow, _add_wide, _add_widest = map(adder, (LANES, _WIDE, _WIDEST))
-_gather_narrow, _gather_wide, _gather_widest = map(gatherer, (LANES, _WIDE, _WIDEST))
+_add_narrow, _add_wide, _add_widest = map(adder, (VECTOR, _WIDE, _WIDEST))
+_gather_narrow, _gather_wide, _gather_widest = map(gatherer, (VECTOR, _WIDE, _WIDEST))
 
 
 @register_jitable
@@ -35,15 +35,15 @@ def share(total: int, part: int, parts: int) -> range:
     return range(total * part // parts, total * (part + 1) // parts)
 
 
-def in_lanes(width: int) -> int:
-    return width + -width % LANES
+def in_vectors(width: int) -> int:
+    return width + -width % VECTOR
 
 
 def padded(matrix: np.ndarray) -> np.ndarray:
-    """The matrix as contiguous float32, with zeros filling its rows to whole lanes."""
-    if not matrix.shape[1] % LANES and matrix.dtype == np.float32 and matrix.flags.carray:
+    """The matrix as contiguous float32, with zeros filling its rows to whole vectors."""
+    if not matrix.shape[1] % VECTOR and matrix.dtype == np.float32 and matrix.flags.carray:
         return matrix
-    wide = aligned(len(matrix), in_lanes(matrix.shape[1]))
+    wide = aligned(len(matrix), in_vectors(matrix.shape[1]))
     _widen(np.require(matrix, np.float32, "W"), wide)
     return wide
 
@@ -71,7 +71,7 @@ def add_row(
         done += _WIDE
     while done < width:
         _add_narrow(target, at + done, source, start + done, factor)
-        done += LANES
+        done += VECTOR
 
 
 @njit(inline="always")
@@ -95,4 +95,4 @@ def sum_rows(
         done += _WIDE
     while done < width:
         _gather_narrow(target, at + done, source, done, width, rows, factors, count, onto)
-        done += LANES
+        done += VECTOR

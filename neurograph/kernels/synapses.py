@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit, prange
 
 from neurograph.kernels.encoders import Rows, fire, scratch
-from neurograph.kernels.rows import LANES, add_row, aligned, share
+from neurograph.kernels.rows import VECTOR, add_row, aligned, share
+from neurograph.kernels.windows import list_spikes
 
 
 @njit(inline="always")
@@ -15,9 +16,9 @@ def _add_rows(
 ) -> None:
     """target[to[e]] += source[of[e]] for each of the first `count` events."""
     width = target.shape[1]
-    if width == LANES:  # as a constant, the width leaves one instruction in the loop
+    if width == VECTOR:  # as a constant, the width leaves one instruction in the loop
         for e in range(count):
-            add_row(target, to[e], source, of[e], None, LANES)
+            add_row(target, to[e], source, of[e], None, VECTOR)
     else:
         for e in range(count):
             add_row(target, to[e], source, of[e], None, width)
@@ -99,3 +100,31 @@ def record(source: Rows, starts: np.ndarray, events: np.ndarray) -> None:
         count = fire(source, np.intp(node), (events[1][first:], events[2][first:]))
         for e in range(np.uintp(first), np.uintp(first + count)):
             events[0, e] = node
+
+
+@njit(cache=True, parallel=True)
+def list_slots(
+    raster: np.ndarray, signs: int, starts: np.ndarray, slots: np.ndarray, parts: int
+) -> None:
+    """List each node's spikes in a (steps, nodes, neurons) raster, from its entry of `starts` on.
+
+    With two `signs`, a spike of -1 is one of the neuron's twin. Without room for slots, this only
+    counts each node's spikes into the next entry of `starts`.
+    """
+    steps, nodes, neurons = raster.shape
+    for part in prange(parts):
+        found, values = np.empty(neurons, np.uint32), np.empty(neurons, np.float32)
+        for node in share(nodes, part, parts):
+            at = starts[node] if len(slots) else 0
+            for step in range(steps):
+                count = list_spikes(raster[step, node], found, values)
+                if not len(slots):
+                    at += count
+                    continue
+                for twin in range(signs):
+                    for e in range(count):
+                        if (values[e] < 0) == twin:
+                            slots[at] = (step * signs + twin) * neurons + found[e]
+                            at += 1
+            if not len(slots):
+                starts[node + 1] = at

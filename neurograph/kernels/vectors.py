@@ -18,12 +18,14 @@ trailing_zeros: Any = numbers.trailing_zeros
 
 
 class _Code:
-    """Vectors of `lanes` elements of the first argument's type, inside an intrinsic's arrays."""
+    """Vectors of `length` elements of the first argument's type, inside an intrinsic's arrays."""
 
-    def __init__(self, lanes: int, context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def __init__(
+        self, length: int, context: Any, builder: Any, signature: Any, values: Any
+    ) -> None:
         self.context, self.builder, self.types = context, builder, signature.args
         self.values, self.element = values, signature.args[0].dtype
-        self.type = ir.VectorType(context.get_data_type(self.element), lanes)
+        self.type = ir.VectorType(context.get_data_type(self.element), length)
         self.zeros, self.whole = ir.Constant(self.type, None), self.element in types.integer_domain
 
     def _array(self, argument: int) -> Any:
@@ -59,7 +61,7 @@ def _alike(*arrays: Any) -> bool:
     return all(array.dtype == given[0].dtype and array.layout == "C" for array in given)
 
 
-def adder(lanes: int) -> Any:
+def adder(length: int) -> Any:
     """add(target, at, source, start, factor): target[at:] += factor x source[start:]."""
 
     @intrinsic
@@ -67,7 +69,7 @@ def adder(lanes: int) -> Any:
         scaled = factor != types.none
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            code = _Code(lanes, context, builder, signature, values)
+            code = _Code(length, context, builder, signature, values)
             scale = values[4] if scaled else None
             code.add_into(code.at(0, values[1]), code.at(2, values[3]), scale)
 
@@ -78,7 +80,7 @@ def adder(lanes: int) -> Any:
     return add
 
 
-def gatherer(lanes: int) -> Any:
+def gatherer(length: int) -> Any:
     """Sums `count` rows of `source` in registers, then writes them `onto` the target or over it."""
 
     @intrinsic
@@ -95,7 +97,7 @@ def gatherer(lanes: int) -> Any:
         onto: Any,
     ) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            code = _Code(lanes, context, builder, signature, values)
+            code = _Code(length, context, builder, signature, values)
             total = cgutils.alloca_once_value(builder, code.zeros)
             with builder.if_then(values[8]):
                 code.store(code.load(code.at(0, values[1])), total)

@@ -95,7 +95,7 @@ def _fan(windows: Windows) -> Fan:
 
 
 @njit(inline="always")
-def _list(frame: np.ndarray, found: np.ndarray, values: np.ndarray) -> int:
+def list_spikes(frame: np.ndarray, found: np.ndarray, values: np.ndarray) -> int:
     """The inputs that spike and their values; returns how many they are."""
     count, whole = 0, len(frame) - len(frame) % WORD
     for first in range(0, whole, WORD):
@@ -140,7 +140,7 @@ def _relay(
     for part in prange(parts):
         found, values = np.empty(inputs, np.uint32), np.empty(inputs, np.float32)
         for frame in share(len(frames), part, parts):
-            count = _list(frames[frame], found, values)
+            count = list_spikes(frames[frame], found, values)
             if len(fan[0]) == 2 and len(weights) == inputs and places == 1:  # a dense layer
                 sum_rows(drive, frame, weights, found, values, count, False)
             else:
@@ -156,5 +156,5 @@ def _relay_back(frames: np.ndarray, fan: Fan, gradient: np.ndarray, sums: np.nda
         found, values, mine = np.empty(inputs, np.uint32), np.empty(inputs, np.float32), sums[part]
         mine[:] = 0
         for frame in share(len(frames), part, len(sums)):
-            count, own = _list(frames[frame], found, values), gradient[frame * places :]
+            count, own = list_spikes(frames[frame], found, values), gradient[frame * places :]
             _spread(fan, found, values, count, own, mine, False)

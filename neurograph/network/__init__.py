@@ -1,5 +1,7 @@
 """The integer network, its circuit and its emulator. Nothing here needs torch or Lava."""
 
-from neurograph.network.layers import Layer, Network
+from neurograph.network.network import Network
+from neurograph.network.populations import Population
+from neurograph.network.projections import INPUT, EdgeProjection, Projection
 
-__all__ = ["Layer", "Network"]
+__all__ = ["INPUT", "EdgeProjection", "Network", "Population", "Projection"]

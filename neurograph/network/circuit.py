@@ -1,4 +1,4 @@
-"""The network as stock Lava parts: LIF populations and the projections between them.
+"""One node's network as stock Lava parts: LIF neurons, and the synapses between them.
 
 This is what is deployed, so it is also what events are counted on and what must fit a chip.
 """
@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from neurograph.network.layers import FULL_DECAY, Layer, Network, feedback_exponent
+from neurograph.network.network import Network
+from neurograph.network.populations import FULL_DECAY, Population, feedback_exponent
+from neurograph.network.projections import INPUT, EdgeProjection, Projection
 
 if TYPE_CHECKING:
     from neurograph.kernels.windows import Windows
 
-INPUT = "input"
 # Two synapses of this weight and exponent take half the state's range from u, which silences
 # any neuron whose membrane is within half the range of zero.
 _FLUSH_WEIGHT, _FLUSH_EXPONENT, _CLOCKS = -256, 7, 2
@@ -24,25 +25,26 @@ FLUSH_RANGE = (-_FLUSH_WEIGHT << _FLUSH_EXPONENT) * _CLOCKS  # in weight units
 
 
 @dataclass(frozen=True)
-class Population:
-    """One `LIFReset`. It works on step s of a node at Lava's time s + `offset`."""
+class Compartments:
+    """The neurons of one LIF Process. It works on step s of a node at Lava's time s + `offset`."""
 
-    layer: str  # empty for a clock
-    members: np.ndarray  # which neurons of the layer's whole population these are
     threshold: np.ndarray
     bias: np.ndarray  # in weight units
     current_decay: int
     voltage_decay: int
     offset: int
-    readout: np.ndarray | None = None  # (classes, size): what a spike adds to the output
+    clock: bool = False
 
     @property
     def size(self) -> int:
-        return len(self.members)
+        return len(self.threshold)
+
+    def take(self, places: np.ndarray) -> Compartments:
+        return replace(self, threshold=self.threshold[places], bias=self.bias[places])
 
 
 @dataclass(frozen=True)
-class Projection:
+class Synapses:
     """One `Conv` if it has windows, one `Dense` if the weights are an array, else one `Sparse`."""
 
     source: str
@@ -50,6 +52,24 @@ class Projection:
     weights: np.ndarray | sparse.csr_matrix  # (target size, source size), or the filters
     exponent: int = 0
     windows: Windows | None = None
+    delay: int = 0  # beyond the step that every synapse takes
+    # For synapses along edges: whether those are normalised. One node's `weights` are the gains.
+    normalise: bool | None = None
+
+    @property
+    def along_edges(self) -> bool:
+        return self.normalise is not None
+
+    @property
+    def matrix(self) -> sparse.csr_matrix:
+        """Every stored synapse, zeros included. A convolution has a copy for each window."""
+        if self.windows:
+            return self.windows.unrolled(self.weights)
+        if sparse.issparse(self.weights):
+            return self.weights
+        rows, columns = self.weights.shape
+        layout = np.tile(np.arange(columns), rows), np.arange(rows + 1) * columns
+        return sparse.csr_matrix((self.weights.ravel(), *layout), (rows, columns))
 
     @property
     def fan_out(self) -> np.ndarray:
@@ -65,108 +85,83 @@ class Projection:
 
 @dataclass(frozen=True)
 class Circuit:
-    inputs: int
-    populations: dict[str, Population]
-    projections: tuple[Projection, ...]
+    sources: dict[str, int]  # the lines of each source of spikes on the host
+    populations: dict[str, Compartments]
+    synapses: tuple[Synapses, ...]
     period: int  # steps from one node to the next
+    resets: bool  # whether all state is cleared at the start of each period
 
     @property
     def latency(self) -> int:
-        """Steps from an input spike to the last layer's answer."""
+        """Steps from an input spike to the deepest population's answer."""
         return max(population.offset for population in self.populations.values()) - 1
 
 
 def lower(network: Network) -> Circuit:
     """Subtractive reset is a synapse from each neuron to itself. A negative spike is the spike of
-    a twin neuron with opposite weights. Feedback from a node's last step would reach the next
-    node, so a clock silences such layers for one extra step.
+    a twin neuron with opposite weights. Where nodes follow one another, feedback from one's last
+    step would reach the next, so a clock silences such populations for one extra step.
     """
-    flushed = any(layer.subtract is not None for layer in network.layers.values())
-    period = network.steps + flushed
-    populations: dict[str, Population] = {}
-    projections: list[Projection] = []
-    for branch, layers in enumerate(network.branches):
-        source, signed = INPUT, False
-        for depth, layer in enumerate(layers):
-            name = f"{branch}.{depth}"
-            twins = layer.negative_threshold is not None
-            weights = np.vstack([layer.weights, -layer.weights]) if twins else layer.weights
-            weights = np.hstack([weights, -weights]) if signed else weights
-            stored = sparse.csr_matrix(weights) if layer.sparse else weights
-            projections.append(Projection(source, name, stored, windows=layer.windows))
-            populations[name] = _population(name, layer, depth + 2, depth == len(layers) - 1)
-            if layer.subtract is not None:
-                populations[f"{name}.clock"] = _clock(period, depth + 1)
-                flush = np.full((len(weights), _CLOCKS), _FLUSH_WEIGHT)
-                projections.append(Projection(f"{name}.clock", name, flush, _FLUSH_EXPONENT))
-                projections.append(_feedback(name, layer))
-            source, signed = name, twins
-    return Circuit(network.inputs, populations, tuple(projections), period)
+    streams = not network.uses_edges
+    flushed = [name for name in network.populations if streams and network.feeds_back(name)]
+    period = network.steps + bool(flushed)
+    populations: dict[str, Compartments] = {}
+    synapses: list[Synapses] = []
+    for name, depth in network.depth.items():
+        population = network.populations[name]
+        populations[name] = _compartments(population, depth + 1)
+        synapses += [_synapses(network, each) for each in network.into(name)]
+        if name in flushed:
+            populations[f"{name}.clock"] = _clock(period, depth)
+            flush = np.full((populations[name].size, _CLOCKS), _FLUSH_WEIGHT)
+            synapses.append(Synapses(f"{name}.clock", name, flush, _FLUSH_EXPONENT))
+        if population.subtract is not None:
+            synapses.append(_reset(name, population))
+    # A bias charges a neuron while it waits for its first input.
+    biased = any(each.bias is not None for each in network.populations.values())
+    return Circuit({INPUT: network.inputs}, populations, tuple(synapses), period, streams or biased)
 
 
-def _population(name: str, layer: Layer, offset: int, last: bool) -> Population:
-    threshold = layer.both("threshold")
-    bias = (
-        np.zeros_like(threshold) if layer.bias is None else np.tile(layer.bias, layer.view.places)
-    )
-    if layer.subtract is not None:
+def _compartments(population: Population, offset: int) -> Compartments:
+    threshold = population.both("threshold")
+    bias = np.zeros_like(threshold) if population.bias is None else population.bias
+    if population.subtract is not None:
         # v only compares here, so one threshold and a bias a neuron give every neuron its own.
         shared = (threshold.min() + threshold.max()) // 4 * 2
         threshold, bias = np.full_like(threshold, shared), shared - threshold
-    identity = np.eye(layer.neurons * last, dtype=np.int8)
-    return Population(
-        layer=name,
-        members=np.arange(len(threshold)),
-        threshold=threshold,
-        bias=bias,
-        current_decay=layer.current_decay,
-        voltage_decay=layer.voltage_decay,
-        offset=offset,
-        readout=np.hstack([identity, -identity])[:, : len(threshold)] if last else None,
+    return Compartments(threshold, bias, population.current_decay, population.voltage_decay, offset)
+
+
+def _synapses(network: Network, projection: Projection | EdgeProjection) -> Synapses:
+    source, target = projection.source, projection.target
+    signs = network.populations[target].signs, 1
+    if source != INPUT:
+        signs = signs[0], network.populations[source].signs
+    twins = np.array([[1, -1], [-1, 1]], np.int8)[: signs[0], : signs[1]]
+    delay = max(network.depth[target] - network.depth.get(source, 0) - 1, 0)
+    if isinstance(projection, EdgeProjection):
+        gains = sparse.csr_matrix(np.kron(twins, np.diag(projection.gains)))
+        return Synapses(source, target, gains, delay=delay, normalise=projection.normalise)
+    weights = projection.weights if twins.size == 1 else np.kron(twins, projection.weights)
+    stored = sparse.csr_matrix(weights) if projection.sparse else weights
+    synapses = Synapses(source, target, stored, projection.exponent, projection.windows)
+    # Only Lava's sparse synapses have a delay here.
+    return (
+        replace(synapses, weights=synapses.matrix, windows=None, delay=delay) if delay else synapses
     )
 
 
-def _clock(period: int, offset: int) -> Population:
+def _clock(period: int, offset: int) -> Compartments:
     """Counts steps and fires on the last of each period."""
     ones = np.ones(_CLOCKS, dtype=np.int64)
-    return Population("", np.arange(_CLOCKS), ones * (period - 1), ones, FULL_DECAY, 0, offset)
+    return Compartments(ones * (period - 1), ones, FULL_DECAY, 0, offset, clock=True)
 
 
-def _feedback(name: str, layer: Layer) -> Projection:
-    amounts = layer.both("subtract")
+def _reset(name: str, population: Population) -> Synapses:
+    amounts = population.both("subtract")
     exponent = feedback_exponent(amounts.max())
-    weights = -np.diag(amounts >> exponent)
-    if layer.negative_subtract is not None:
-        weights -= np.roll(weights, layer.neurons, axis=0)
-    return Projection(name, name, sparse.csr_matrix(weights), exponent)
-
-
-def split_by_threshold(circuit: Circuit) -> Circuit:
-    """The same circuit with one threshold a population, which is all that a stock LIF declares."""
-    groups = {INPUT: {INPUT: np.arange(circuit.inputs)}}
-    populations = {}
-    for name, whole in circuit.populations.items():
-        values = np.unique(whole.threshold)
-        groups[name] = {
-            name if len(values) == 1 else f"{name}@{value}": np.flatnonzero(
-                whole.threshold == value
-            )
-            for value in values
-        }
-        for part, at in groups[name].items():
-            populations[part] = replace(
-                whole,
-                members=whole.members[at],
-                threshold=whole.threshold[at],
-                bias=whole.bias[at],
-                readout=None if whole.readout is None else whole.readout[:, at],
-            )
-    projections = tuple(
-        whole  # neither end of a convolution is ever split
-        if whole.windows
-        else Projection(source, target, whole.weights[rows][:, columns], whole.exponent)
-        for whole in circuit.projections
-        for target, rows in groups[whole.target].items()
-        for source, columns in groups[whole.source].items()
-    )
-    return replace(circuit, populations=populations, projections=projections)
+    weights = -sparse.diags(amounts >> exponent, dtype=np.int64).tocsr()
+    if population.signs == 2:
+        weights = weights - weights[np.roll(np.arange(len(amounts)), population.size)]
+    weights.eliminate_zeros()
+    return Synapses(name, name, weights, exponent)

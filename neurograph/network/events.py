@@ -2,42 +2,50 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from neurograph.network.circuit import INPUT, lower
-from neurograph.network.emulator import Activity
-from neurograph.network.layers import Network
-from neurograph.spikes import SpikeTrains
+from neurograph.network.circuit import Circuit
+from neurograph.network.projections import INPUT
 
 
 @dataclass(frozen=True)
 class EventCounts:
-    """Means over nodes, summed over all layers and the circuit's helper neurons."""
+    """Over all populations and the circuit's helper neurons."""
 
-    input_spikes: float
-    synaptic_ops: float  # one spike at one stored synapse
-    neuron_updates: float
-    output_spikes: float  # fired by any neuron
-    messages: float  # one spike sent along one projection
+    input_spikes: float = 0
+    synaptic_ops: float = 0  # one spike at one stored synapse
+    neuron_updates: float = 0
+    output_spikes: float = 0  # fired by any neuron
+    messages: float = 0  # one spike sent along one projection, or along one edge
+    edge_synaptic_ops: float = 0  # the part of `synaptic_ops` that crosses edges
+
+    @classmethod
+    def along_edges(cls, operations: int) -> EventCounts:
+        return cls(synaptic_ops=operations, messages=operations, edge_synaptic_ops=operations)
+
+    def __add__(self, other: EventCounts) -> EventCounts:
+        return EventCounts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def __truediv__(self, nodes: int) -> EventCounts:
+        return EventCounts(*(count / nodes for count in astuple(self)))
 
 
-def activity_events(network: Network, trains: SpikeTrains, activity: Activity) -> EventCounts:
-    circuit, fired, nodes = lower(network), activity.fired, len(trains)
-    _, input_spikes = trains.counts()
-    spikes = {
-        # A clock fires once a node.
-        name: fired[part.layer][part.members] if part.layer else np.full(part.size, nodes)
-        for name, part in circuit.populations.items()
-    }
-    emitted = sum(int(counts.sum()) for counts in spikes.values())
-    spikes[INPUT] = input_spikes
-    sent = [(spikes[each.source], each.fan_out) for each in circuit.projections]
-    return EventCounts(
-        input_spikes=int(input_spikes.sum()) / nodes,
-        synaptic_ops=sum(int(counts @ fan_out) for counts, fan_out in sent) / nodes,
-        neuron_updates=circuit.period * sum(part.size for part in circuit.populations.values()),
-        output_spikes=emitted / nodes,
-        messages=sum(int(counts[fan_out > 0].sum()) for counts, fan_out in sent) / nodes,
+def count_events(circuit: Circuit, fired: Mapping[str, np.ndarray], periods: int) -> EventCounts:
+    """The totals, given the spikes of each neuron and source line in that many periods."""
+    total = EventCounts(
+        input_spikes=int(fired[INPUT].sum()),
+        neuron_updates=periods * circuit.period * sum(p.size for p in circuit.populations.values()),
+        output_spikes=sum(int(fired[name].sum()) for name in circuit.populations),
     )
+    for each in circuit.synapses:
+        spikes, fan_out = fired[each.source], each.fan_out
+        operations = int(spikes @ fan_out)
+        total += (
+            EventCounts.along_edges(operations)
+            if each.along_edges
+            else EventCounts(synaptic_ops=operations, messages=int(spikes[fan_out > 0].sum()))
+        )
+    return total

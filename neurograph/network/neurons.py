@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from neurograph.network.layers import FULL_DECAY, MAX_SUBTRACTED, MAX_THRESHOLD, MAX_WEIGHT
+from neurograph.network.populations import FULL_DECAY, MAX_SUBTRACTED, MAX_THRESHOLD, MAX_WEIGHT
 from neurograph.support.settings import Settings
 
 
@@ -23,6 +23,7 @@ class Neurons(Settings):
     negative_factor: PositiveFloat | None = None  # -1 is fired below -threshold / this
     bias: bool = False
     weight_range: PositiveFloat = 1.0  # the weight that Lava's largest integer stands for
+    weight_exponent: int = Field(default=0, ge=0, le=7)  # each weight counts 2^this times
     weight_clip: PositiveFloat | None = None
     weight_bits: int = Field(default=8, ge=2, le=8)
     sparse: bool = False
@@ -35,12 +36,12 @@ class Neurons(Settings):
 
     @property
     def weight_unit(self) -> float:
-        """The weight that Lava's integer 1 stands for."""
+        """The weight that a stored 1 stands for."""
         return self.weight_range / MAX_WEIGHT
 
     @property
     def integer_threshold(self) -> float:
-        return self.threshold * self.tau / self.weight_unit
+        return self.threshold * self.tau / self.weight_unit * 2**self.weight_exponent
 
     @property
     def highest_threshold(self) -> int:

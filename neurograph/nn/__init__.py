@@ -3,6 +3,7 @@
 from neurograph.kernels.windows import Windows
 from neurograph.network.neurons import Neurons
 from neurograph.nn.block import Conv, Dense
-from neurograph.nn.model import SpikingClassifier
+from neurograph.nn.graph import GraphConv
+from neurograph.nn.model import SpikingClassifier, export
 
-__all__ = ["Conv", "Dense", "Neurons", "SpikingClassifier", "Windows"]
+__all__ = ["Conv", "Dense", "GraphConv", "Neurons", "SpikingClassifier", "Windows", "export"]

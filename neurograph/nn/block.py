@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
 from neurograph.door import slayer
 from neurograph.kernels.windows import Windows
+from neurograph.network import EdgeProjection, Population, Projection
 from neurograph.network.emulator import keep
-from neurograph.network.layers import (
+from neurograph.network.neurons import Neurons
+from neurograph.network.populations import (
     FULL_DECAY,
     MAX_BIAS,
     MAX_WEIGHT,
     VECTORS,
-    Layer,
     feedback_exponent,
 )
-from neurograph.network.neurons import Neurons
 from neurograph.nn import fast, reference
 from neurograph.spikes import SpikeTrains
 from neurograph.support.errors import InputError
@@ -26,22 +26,12 @@ from neurograph.support.errors import InputError
 SCALE = 64  # SLAYER's weights are Lava's divided by this
 
 
-class Fired(NamedTuple):
-    """The spikes that some (nodes, inputs) rates fired. Gradients pass straight to those."""
-
-    trains: SpikeTrains
-    rates: torch.Tensor
-
-
-Spikes = SpikeTrains | Fired | torch.Tensor
-
-
 def _unchanged(rates: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     """Zeros that carry the gradient of `rates`."""
     return (rates - rates.detach()).to(like)
 
 
-def _whole(values: torch.Tensor, low: int, high: int) -> torch.Tensor:
+def whole(values: torch.Tensor, low: int, high: int) -> torch.Tensor:
     """Rounds in place, unseen by the gradient, and then clamps."""
     values.data.round_()
     return values.clamp(low, high)
@@ -50,13 +40,13 @@ def _whole(values: torch.Tensor, low: int, high: int) -> torch.Tensor:
 def _dynamics(drive: torch.Tensor) -> Any:
     if drive.is_cpu:
         return fast.Dynamics
-    from neurograph.nn import gpu
+    from neurograph.kernels import gpu
 
     return gpu.Dynamics
 
 
 class Block(torch.nn.Module):
-    """What `Dense` and `Conv` add to SLAYER's blocks.
+    """What our blocks add to SLAYER's blocks.
 
     Compiled kernels do the work, unless `fast` is set to False; then SLAYER's own passes do.
     """
@@ -118,8 +108,8 @@ class Block(torch.nn.Module):
         threshold = torch.add(zeros, self.threshold_gain.exp(), alpha=settings.integer_threshold)
         never = torch.full_like(zeros, torch.inf)
         if settings.reset == "zero":
-            bias = _whole(self.bias * SCALE, -MAX_BIAS, MAX_BIAS) if settings.bias else zeros
-            threshold = _whole(threshold, 1, settings.highest_threshold)
+            bias = whole(self.bias * SCALE, -MAX_BIAS, MAX_BIAS) if settings.bias else zeros
+            threshold = whole(threshold, 1, settings.highest_threshold)
             return torch.stack([threshold, bias, zeros, never, zeros])
         # Thresholds lie on the grid of the feedback synapses that subtract them.
         both = torch.stack([threshold, threshold / (settings.negative_factor or 1)])
@@ -131,30 +121,58 @@ class Block(torch.nn.Module):
         negative = (both[1], amounts[1]) if settings.negative_factor else (never, zeros)
         return torch.stack([both[0], zeros, amounts[0], *negative])
 
-    def forward(self, spikes: Spikes) -> torch.Tensor:
+    @property
+    def subtracts(self) -> bool:
+        return self.settings.reset != "zero"
+
+    @property
+    def keeps(self) -> tuple[float, ...]:
+        return tuple(map(keep, self.settings.decays))
+
+    @property
+    def decays(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """SLAYER's own."""
+        return self.neuron.current_decay, self.neuron.voltage_decay
+
+    def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """(nodes, neurons, steps) spikes. Inputs and neurons are in the order of a frame."""
-        trains, rates = spikes if isinstance(spikes, Fired) else (spikes, None)
-        if isinstance(trains, torch.Tensor) and trains.ndim == 5:
-            trains = trains.movedim(1, 3).flatten(1, 3)
-        given = trains.inputs if isinstance(trains, SpikeTrains) else trains.shape[1]
-        if given != self.windows.inputs:
-            raise InputError(f"The layer takes {self.windows.inputs} inputs, not {given}.")
+        drive, surrogate = self.drive(spikes), self.settings.surrogate
         if not self.fast:
-            return self._by_slayer(self._raster(trains, rates).permute(1, 2, 0))
-        weights = self.weights()
-        if isinstance(trains, SpikeTrains) and isinstance(self, Dense) and weights.is_cpu:
-            drive = fast.InputSynapses.apply(weights, trains)
-        else:
-            drive = fast.synapses(self._raster(trains, None), weights, self.windows)
-        if rates is not None:  # once for all steps, since the rates do not change
-            drive = drive + fast.product(
-                _unchanged(rates, drive)[None], weights.detach(), self.windows
-            )
-        keeps = tuple(map(keep, self.settings.decays))
+            neurons = reference.subtractive if self.subtracts else reference.reset_to_zero
+            table = self.table().repeat(1, self.windows.places)
+            return neurons(drive.permute(1, 2, 0), table, self.decays, surrogate)
         output: torch.Tensor = _dynamics(drive).apply(
-            drive.contiguous(), self.table(), keeps, self.settings.surrogate
+            drive.contiguous(), self.table(), self.keeps, surrogate
         )
         return output.permute(1, 2, 0)
+
+    def rates(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
+        """The (nodes, neurons) spikes a step."""
+        rates: torch.Tensor = self(spikes).mean(dim=-1)
+        return rates
+
+    def drive(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
+        """The (steps, nodes, neurons) synaptic input, in Lava's units."""
+        if isinstance(spikes, torch.Tensor) and spikes.ndim == 5:
+            spikes = spikes.movedim(1, 3).flatten(1, 3)
+        given = spikes.inputs if isinstance(spikes, SpikeTrains) else spikes.shape[1]
+        if given != self.windows.inputs:
+            raise InputError(f"The layer takes {self.windows.inputs} inputs, not {given}.")
+        rates = spikes.differentiable if isinstance(spikes, SpikeTrains) else None
+        factor = 2**self.settings.weight_exponent
+        if not self.fast:
+            image = self._raster(spikes, rates).permute(1, 2, 0).unflatten(1, self.windows[:3])
+            summed = self.synapse(image.movedim(3, 1)).movedim(1, 3).flatten(1, 3)
+            return summed.permute(2, 0, 1) * (SCALE * factor)
+        weights = self.weights() * factor if factor > 1 else self.weights()
+        if isinstance(spikes, SpikeTrains) and isinstance(self, Dense) and weights.is_cpu:
+            drive: torch.Tensor = fast.InputSynapses.apply(weights, spikes)
+        else:
+            drive = fast.synapses(self._raster(spikes, None), weights, self.windows)
+        if rates is None:
+            return drive
+        # Once for all steps, since the rates do not change.
+        return drive + fast.product(_unchanged(rates, drive)[None], weights.detach(), self.windows)
 
     def _raster(
         self, spikes: SpikeTrains | torch.Tensor, rates: torch.Tensor | None
@@ -166,36 +184,30 @@ class Block(torch.nn.Module):
         raster = raster.to(self.bias.device).float()
         return raster if rates is None else raster + _unchanged(rates, raster)
 
-    def _by_slayer(self, spikes: torch.Tensor) -> torch.Tensor:
-        image = spikes.unflatten(1, self.windows[:3]).movedim(3, 1)
-        drive = self.synapse(image).movedim(1, 3).flatten(1, 3) * SCALE
-        neurons = (
-            reference.reset_to_zero if self.settings.reset == "zero" else reference.subtractive
-        )
-        decays = self.neuron.current_decay, self.neuron.voltage_decay
-        table = self.table().repeat(1, self.windows.places)
-        return neurons(drive, table, decays, self.settings.surrogate)
-
     @torch.no_grad()
-    def export(self) -> Layer:
+    def export(
+        self, source: str, name: str
+    ) -> tuple[Population, list[Projection | EdgeProjection]]:
         """The integers that the forward pass uses; nothing is converted."""
-        settings = self.settings
-        subtracts, negative = settings.reset != "zero", bool(settings.negative_factor)
-        used = (True, settings.bias, subtracts, negative, negative)
+        settings, table = self.settings, self.table().repeat(1, self.windows.places).cpu().numpy()
+        negative = bool(settings.negative_factor)
+        used = (True, settings.bias, self.subtracts, negative, negative)
         vectors = {
-            name: row.astype(np.int32)
-            for name, row, present in zip(VECTORS, self.table().cpu().numpy(), used, strict=True)
+            vector: row.astype(np.int32)
+            for vector, row, present in zip(VECTORS, table, used, strict=True)
             if present
         }
         current_decay, voltage_decay = settings.decays
-        return Layer(
-            weights=self.weights().cpu().numpy().astype(np.int16),
-            current_decay=current_decay,
-            voltage_decay=voltage_decay,
+        synapses = Projection(
+            source,
+            name,
+            self.weights().cpu().numpy().astype(np.int16),
+            settings.weight_exponent,
             sparse=settings.sparse or self.mask is not None,
             windows=None if isinstance(self, Dense) else self.windows,
-            **vectors,
         )
+        decays = {"current_decay": current_decay, "voltage_decay": voltage_decay}
+        return Population(**decays, **vectors), [synapses]  # type: ignore[arg-type]
 
     def export_hdf5(self, handle: object) -> None:
         raise NotImplementedError(
@@ -230,6 +242,8 @@ class Conv(Block, slayer.CubaConv):
         settings = settings or Neurons(thresholds="layer")
         if settings.reset != "zero" or settings.thresholds == "neuron" or settings.sparse:
             raise InputError("A convolution resets to zero, is not sparse and has one threshold.")
+        if settings.weight_exponent:
+            raise InputError("Lava's convolution has no weight exponent.")
         self.mask = None
         shape = {
             "kernel_size": windows.kernel,
@@ -238,5 +252,5 @@ class Conv(Block, slayer.CubaConv):
         }
         super().__init__(windows, filters, settings, **shape)
 
-    def forward(self, spikes: Spikes) -> torch.Tensor:
+    def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         return super().forward(spikes).unflatten(1, (*self.windows.grid, -1)).movedim(3, 1)

@@ -10,7 +10,6 @@ from torch.nn import functional
 from torch.nn.grad import conv2d_input
 
 from neurograph.kernels import neurons
-from neurograph.kernels.raster import fastest_form
 from neurograph.kernels.windows import Windows
 from neurograph.network import emulator
 from neurograph.spikes import SpikeTrains
@@ -24,7 +23,7 @@ class InputSynapses(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, weights: torch.Tensor, trains: SpikeTrains) -> torch.Tensor:
-        ctx.spikes = fastest_form(trains, len(weights))
+        ctx.spikes = trains.fastest_form(len(weights))
         return torch.from_numpy(ctx.spikes.drive(weights.detach().numpy()))
 
     @staticmethod
@@ -112,8 +111,10 @@ class Dynamics(torch.autograd.Function):
         surrogate: tuple[float, float],
     ) -> torch.Tensor:
         values = table.detach().numpy()
-        spikes, voltage = emulator.integrate(drive.detach().numpy(), values, *keeps, np.float32)
-        ctx.saved = voltage.reshape(len(voltage), -1), values, factors(keeps, surrogate)
+        spikes, voltage = emulator.integrate(
+            drive.detach().numpy(), values, keeps, dtype=np.float32
+        )
+        ctx.saved = voltage.reshape(len(voltage), -1), values, neurons.factors(keeps, surrogate)
         return torch.from_numpy(spikes)
 
     @staticmethod
@@ -122,12 +123,6 @@ class Dynamics(torch.autograd.Function):
         flat = gradient.contiguous().numpy().reshape(voltage.shape)
         to_drive, constants = np.empty_like(voltage), np.array(constants, np.float32)
         to_table = torch.from_numpy(
-            neurons.backpropagate(flat, voltage, table, constants, to_drive)
+            neurons.backpropagate(flat, voltage, table, constants, to_drive, neurons.AT_REST)
         )
         return torch.from_numpy(to_drive.reshape(gradient.shape)), to_table, None, None
-
-
-def factors(keeps: tuple[float, float], surrogate: tuple[float, float]) -> tuple[float, ...]:
-    """Both keeps, then the sharpness and the peak of a surrogate of some width and height."""
-    width, height = surrogate
-    return *keeps, 1 / width, height / (2 * width)

@@ -2,42 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
-import numpy as np
 import torch
 
 from neurograph.kernels.windows import Windows
-from neurograph.network import Network
+from neurograph.network import INPUT, EdgeProjection, Network, Population, Projection
+from neurograph.network.edges import Edges
 from neurograph.network.emulator import batch_size
-from neurograph.network.layers import MAX_WEIGHT
 from neurograph.network.neurons import Neurons
-from neurograph.nn.block import SCALE, Block, Conv, Dense, Spikes
+from neurograph.network.populations import MAX_WEIGHT
+from neurograph.nn.block import SCALE, Block, Conv, Dense
+from neurograph.nn.graph import GraphConv
 from neurograph.spikes import SpikeTrains
+from neurograph.support.errors import InputError
 
 Integration = Literal["concatenate", "layer", "unlearnable"]
 _RASTER_ROOM = 64  # how much larger than a layer's state a dense input may be
 
 
-@dataclass(frozen=True)
-class Picks:
-    """Some samples of the data that a model's `front` holds. Indexing selects among them."""
+def export(*chains: Iterable[torch.nn.Module], steps: int) -> Network:
+    """The integer network of chains of blocks, such as `Sequential`s. Nothing is converted.
 
-    rows: np.ndarray
-    steps: int
-    seed: int = 0
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, places: slice | np.ndarray) -> Picks:
-        return replace(self, rows=self.rows[places])
-
-    def batches(self, size: int) -> Iterator[Picks]:
-        return (self[start : start + size] for start in range(0, len(self), size))
+    The chains read the same input, and their outputs are added. A block's population is called
+    `CHAIN.DEPTH`. One chain that ends in a `GraphConv` with a subtractive reset breaks its ties by
+    the membrane.
+    """
+    populations: dict[str, Population] = {}
+    projections: list[Projection | EdgeProjection] = []
+    outputs = []
+    for number, chain in enumerate(chains):
+        source = INPUT
+        for depth, block in enumerate(chain):
+            if not isinstance(block, Block):
+                raise InputError(f"{type(block).__name__} is not a block of neurograph.nn.")
+            name = f"{number}.{depth}"
+            populations[name], own = block.export(source, name)
+            source, projections = name, projections + own
+        outputs.append(source)
+    if not populations:
+        raise InputError("A network needs at least one block.")
+    by_membrane = len(chains) == 1 and isinstance(block, GraphConv) and block.subtracts
+    return Network(
+        projections[0].shape[1],
+        populations,
+        tuple(projections),
+        tuple(outputs),
+        steps,
+        "membrane" if by_membrane else "timing",
+    )
 
 
 class SpikingClassifier(torch.nn.Module):
@@ -48,7 +63,7 @@ class SpikingClassifier(torch.nn.Module):
     or are added to it as they are, one a class (`unlearnable`).
 
     `convolutions`, as windows and a number of filters, come before the dense layers. They have
-    integrate-and-fire neurons. A `front` is a module that turns `Picks` into input spikes.
+    integrate-and-fire neurons. With an `edge_gain`, the last layer is a `GraphConv`.
     """
 
     def __init__(
@@ -59,22 +74,24 @@ class SpikingClassifier(torch.nn.Module):
         positions: int = 0,
         integration: Integration = "concatenate",
         convolutions: Sequence[tuple[Windows, int]] = (),
-        front: Any = None,
+        edge_gain: float | None = None,
     ) -> None:
         super().__init__()
         settings = settings or Neurons()
-        self.front = front
         plain = settings.model_copy(update={"leak": 0.0, "thresholds": "layer"})
         chain: list[Block] = [Conv(windows, filters, plain) for windows, filters in convolutions]
         flat = convolutions[-1][0].places * convolutions[-1][1] if convolutions else inputs
-        sizes = [flat, *settings.hidden, classes]
+        *hidden, last = pairwise([flat, *settings.hidden, classes])
         apart = positions > 0 and integration != "concatenate"
         is_position = torch.arange(inputs) >= inputs - positions
-        masks = [(~is_position).float().repeat(sizes[1], 1) if apart else None]
-        masks += [None] * len(settings.hidden)
-        chain += [
-            Dense(*pair, settings, mask) for pair, mask in zip(pairwise(sizes), masks, strict=True)
-        ]
+        mask = (~is_position).float().repeat((*hidden, last)[0][1], 1) if apart else None
+        for sizes in hidden:
+            chain, mask = [*chain, Dense(*sizes, settings, mask)], None
+        chain.append(
+            Dense(*last, settings, mask)
+            if edge_gain is None
+            else GraphConv(*last, settings, gain=edge_gain)
+        )
         self.branches = torch.nn.ModuleList([torch.nn.Sequential(*chain)])
         if apart:
             mask = is_position.float().repeat(classes, 1)
@@ -83,32 +100,47 @@ class SpikingClassifier(torch.nn.Module):
             )
             self.branches.append(torch.nn.Sequential(side))
         self.blocks = [block for block in self.modules() if isinstance(block, Block)]
+        self._chains: list[list[Any]] = [list(each.children()) for each in self.branches]
 
     @property
     def output(self) -> Any:
         """The block that ends the first branch."""
-        *_, last = self.branches[0].children()
-        return last
+        return self._chains[0][-1]
 
-    def forward(self, spikes: Spikes | Picks) -> torch.Tensor:
-        if self.front is not None and isinstance(spikes, Picks):
-            spikes = self.front(spikes)
+    def bind(self, edges: Edges | None) -> SpikingClassifier:
+        """Give the graph to a `GraphConv`, if there is one."""
+        if isinstance(self.output, GraphConv):
+            self.output.bind(edges, f"0.{len(self._chains[0]) - 1}")
+        return self
+
+    def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         first, *others = (branch(spikes) for branch in self.branches)
         output: torch.Tensor = sum(others, first)
         return output
 
+    def rates(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
+        """The (nodes, classes) output spikes a step, which losses are taken of."""
+        rates = []
+        for *earlier, last in self._chains:
+            given = spikes
+            for block in earlier:
+                given = block(given)
+            rates.append(last.rates(given))
+        total: torch.Tensor = sum(rates[1:], rates[0])
+        return total
+
     @torch.no_grad()
-    def spikes(self, trains: SpikeTrains | Picks) -> torch.Tensor:
+    def spikes(self, trains: SpikeTrains) -> torch.Tensor:
         """The output for any number of nodes, as int8 on the CPU."""
         widest = max(len(block.bias) * block.windows.places for block in self.blocks)
         size = batch_size(trains.steps, widest)
         if not all(block.fast and block.bias.is_cpu for block in self.blocks):
             size = batch_size(trains.steps, self.blocks[0].windows.inputs // _RASTER_ROOM + 1)
-        return torch.cat([self(batch).to("cpu", torch.int8) for batch in trains.batches(size)])
+        batches = [trains] if isinstance(self.output, GraphConv) else trains.batches(size)
+        return torch.cat([self(batch).to("cpu", torch.int8) for batch in batches])
 
     def export(self, steps: int) -> Network:
-        chains = (tuple(block.export() for block in branch.children()) for branch in self.branches)  # type: ignore[operator]
-        return Network(tuple(chains), steps)
+        return export(*self._chains, steps=steps)
 
 
 def _relay(mask: torch.Tensor) -> Dense:

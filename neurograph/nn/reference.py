@@ -6,6 +6,8 @@ so this equals Lava as long as the state stays within its 24 bits.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 
 from neurograph.door import slayer
@@ -16,6 +18,7 @@ from neurograph.kernels.neurons import (
     SUBTRACT,
     THRESHOLD,
 )
+from neurograph.network.neurons import Neurons
 
 Surrogate = tuple[float, float]  # width and height
 
@@ -37,11 +40,8 @@ def _fire(voltage: torch.Tensor, threshold: torch.Tensor, surrogate: Surrogate) 
     return spikes
 
 
-def reset_to_zero(
-    drive: torch.Tensor,
-    table: torch.Tensor,
-    decays: tuple[torch.Tensor, torch.Tensor],
-    surrogate: Surrogate,
+def _voltage(
+    drive: torch.Tensor, table: torch.Tensor, decays: tuple[torch.Tensor, torch.Tensor]
 ) -> torch.Tensor:
     """SLAYER's CUBA dynamics take one threshold, so each distinct threshold is one call."""
     current = _leak(drive, decays[0]) + table[BIAS, :, None]
@@ -49,7 +49,16 @@ def reset_to_zero(
     for threshold in table[THRESHOLD].unique().tolist():
         group = table[THRESHOLD] == threshold
         voltage[:, group] = _leak(current[:, group], decays[1], reset=threshold + 1 / _STATE_SCALE)
-    return _fire(voltage, table[THRESHOLD, :, None], surrogate)
+    return voltage
+
+
+def reset_to_zero(
+    drive: torch.Tensor,
+    table: torch.Tensor,
+    decays: tuple[torch.Tensor, torch.Tensor],
+    surrogate: Surrogate,
+) -> torch.Tensor:
+    return _fire(_voltage(drive, table, decays), table[THRESHOLD, :, None], surrogate)
 
 
 def subtractive(
@@ -79,3 +88,27 @@ def subtractive(
     voltage = _leak(drive + reset.detach(), decays[0]) + (reset - reset.detach())
     spikes = _fire(voltage, high[:, None], surrogate)
     return spikes - _fire(-voltage, low[:, None], surrogate) if low.isfinite().all() else spikes
+
+
+def recurrent(
+    drive: torch.Tensor,
+    table: torch.Tensor,
+    decays: tuple[torch.Tensor, torch.Tensor],
+    settings: Neurons,
+    feedback: Callable[[torch.Tensor, int], torch.Tensor],
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The spikes and the last voltage, where a step's spikes add `feedback` to the next drive.
+
+    SLAYER passes no gradient through a state that it is handed, so every step integrates the whole
+    history again. A subtraction is one more synapse here.
+    """
+    history, spikes = [drive[..., 0]], []
+    for step in range(drive.shape[2]):
+        so_far = torch.stack(history, dim=2)
+        zero = settings.reset == "zero"
+        voltage = (_voltage(so_far, table, decays) if zero else _leak(so_far, decays[0]))[..., -1:]
+        spikes.append(_fire(voltage, table[THRESHOLD, :, None], settings.surrogate)[..., 0])
+        if step + 1 < drive.shape[2]:
+            fed = feedback(spikes[-1], step) - spikes[-1] * table[SUBTRACT]
+            history.append(drive[..., step + 1] + fed)
+    return torch.stack(spikes, dim=2), voltage[..., 0]

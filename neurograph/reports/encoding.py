@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from neurograph.features.pixels import Pixels
 from neurograph.features.splines import Splines
+from neurograph.network import Projection
 from neurograph.network.emulator import trace
 from neurograph.reports.figures import styled
 
@@ -28,11 +29,11 @@ def _maps(title: str, spikes: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
 def _pictures(run: Run, sample: int) -> Iterator[tuple[str, np.ndarray]]:
     """Titles, each with its (steps, height, width) spikes."""
     trains, inputs = run.trains[sample : sample + 1], run.classifier.preprocessing
-    spikes, first = trains.raster()[:, 0], run.network.branches[0][0]
+    spikes, first = trains.raster()[:, 0], run.network.projections[0]
     if isinstance(inputs, Pixels):
         yield from _maps("Pixels", spikes.reshape(-1, inputs.height, inputs.width, inputs.channels))
-        if first.windows:
-            fired = trace(run.network, trains)["0.0"].spikes
+        if isinstance(first, Projection) and first.windows:
+            fired = trace(run.network, trains)[first.target].spikes
             yield from _maps("Filter", fired.reshape(len(fired), *first.windows.grid, -1))
     elif isinstance(inputs, Splines) and inputs.dimensions == 2 and inputs.grid > 1:
         cells = spikes.reshape(len(spikes), inputs.grid, inputs.grid, -1)

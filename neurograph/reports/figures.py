@@ -12,8 +12,10 @@ from cycler import cycler
 from matplotlib.figure import Figure
 
 from neurograph.network.emulator import trace
+from neurograph.reports.wording import task_of
 
 if TYPE_CHECKING:
+    from neurograph.evaluation.report import Report
     from neurograph.storage.runs import Run
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -61,9 +63,9 @@ def panels(count: int, width: float = 4.2, height: float = 3.1) -> tuple[Figure,
 @styled
 def activity(run: Run, node: int = 0) -> Figure:
     """One test node's input spikes, output spikes and output membranes."""
-    trains, network = run.trains[node : node + 1], run.network
-    name = f"0.{len(network.branches[0]) - 1}"
-    spikes, voltage = (each[:, 0] for each in trace(network, trains)[name])
+    network, name = run.network, run.network.outputs[0]
+    ((trains, edges),) = run.test.given.parts(network, [run.test.places[node : node + 1]])
+    spikes, voltage = (each[:, 0] for each in trace(network, trains, edges)[name])
     figure = Figure(figsize=(5.2, 5), layout="constrained")
     inputs, outputs, membrane = figure.subplots(3, sharex=True, height_ratios=(3, 2, 3))
     events, right = trains.events(), run.test.labels[node]
@@ -75,7 +77,7 @@ def activity(run: Run, node: int = 0) -> Figure:
         for sign, marker in (1, "|"), (-1, "x"):
             steps = np.flatnonzero(spikes[:, label] == sign)
             outputs.scatter(steps, np.full(len(steps), label), marker=marker, s=28, **look)
-        membrane.plot(voltage[:, label] / network.layers[name].threshold[label], lw=1, **look)
+        membrane.plot(voltage[:, label] / network.populations[name].threshold[label], lw=1, **look)
     outputs.set(ylabel="Output neuron", ylim=(-0.7, network.classes - 0.3))
     outputs.yaxis.get_major_locator().set_params(integer=True)
     membrane.axhline(1, color="#444444", lw=0.7, ls="--")
@@ -85,15 +87,16 @@ def activity(run: Run, node: int = 0) -> Figure:
 
 
 @styled
-def thresholds(report: Mapping[str, Any]) -> Figure:
+def thresholds(report: Report) -> Figure:
     history = report["training"]["history"]
     figure = Figure(figsize=(5.2, 5), layout="constrained")
     levels, score = figure.subplots(2, sharex=True)
     epochs = np.arange(1, len(history["loss"]) + 1)
     levels.plot(epochs, history["thresholds"], lw=1)
     levels.set(ylabel="Output thresholds (Lava units)")
-    factor, label = (-1, "RMSE") if "rmse" in report else (100, "accuracy (%)")
-    score.plot(epochs, factor * np.array(history["validation"]), lw=1)
+    label, factor = task_of(report["data"]).score_axis
+    scores = factor * np.array(history["validation"], dtype=float)
+    score.plot(epochs[~np.isnan(scores)], scores[~np.isnan(scores)], ".-", lw=1, ms=3)
     score.axvline(history["kept_epoch"] + 1, color="#444444", lw=0.7, ls="--")
     score.set(xlabel="Epoch (the dashed one is kept)", ylabel=f"Validation {label}")
     return figure
@@ -165,7 +168,7 @@ def frontier(groups: Sequence[Mapping[str, Any]]) -> Figure:
                 )
                 best = accuracy >= np.maximum.accumulate(accuracy)
                 panel.plot(joules[best], 100 * accuracy[best], color=colour, lw=1)
-            scope = "whole pipeline" if pipeline else "classifier alone"
+            scope = "whole pipeline" if pipeline else "network alone"
             panel.set(title=_literal(f"{data}: {scope}"), xlabel="Modelled dynamic joules a node")
             panel.set(xscale="log" if points else "linear", ylabel="Test accuracy (%)")
     if handles:

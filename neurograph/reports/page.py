@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from neurograph.evaluation.report import Report
 from neurograph.reports import figures, wording
 from neurograph.reports.encoding import encoding
 from neurograph.reports.tables import rows_to_csv
@@ -24,17 +25,17 @@ def _picture(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(figures.svg(figure)).decode()
 
 
-def _bars(report: dict[str, Any]) -> list[dict[str, Any]]:
+def _bars(report: Report) -> list[dict[str, Any]]:
     """The classifier's energy on every device, cheapest first."""
-    bars = []
+    bars: list[dict[str, Any]] = []
     for device in report["energy"].values():
         if device["kind"] == "chip":
             low, high = device["joules_per_node_range"]
             bars.append({"title": device["title"], "kind": "chip", "low": low, "high": high})
             continue
-        for name in device.get("baseline", "sgc"), "own_sparse":
+        for name in device["baseline"], "own_sparse":
             title = _BASELINES[name]
-            joules = device["baselines"][name]["joules_per_node"]
+            joules = device["baselines"][name]["joules_per_node"] or 0.0
             bars.append(
                 {
                     "title": f"{device['title']}: {title}",
@@ -77,7 +78,7 @@ def render(runs: Sequence[Run]) -> bytes:
         ),
     )
     tasks = {view["task"] for view in views}
-    task = tasks.pop() if len(tasks) == 1 else Task("a sample", "", None)
+    task = tasks.pop() if len(tasks) == 1 else Task
     template = environment.get_template("page.html")
     return template.render(
         runs=views, wording=wording, most_classes=_CONFUSION_CLASSES, task=task

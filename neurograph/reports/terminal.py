@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -18,6 +18,9 @@ from neurograph.reports.wording import (
     span,
     task_of,
 )
+
+if TYPE_CHECKING:
+    from neurograph.evaluation.report import Report
 
 
 def _console() -> Console:
@@ -37,7 +40,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     _console().print(drawn)
 
 
-def show(report: dict[str, Any]) -> None:
+def show(report: Report) -> None:
     accuracy, events = report["accuracy"], report["events"]
     one = task_of(report["data"]).one
     if rmse := report.get("rmse"):
@@ -51,7 +54,7 @@ def show(report: dict[str, Any]) -> None:
         f"majority class {percent(accuracy['majority_rate'])})."
     )
     say(lava_check(report.get("lava"), report["data"]))
-    if report["network"].get("host_layer"):
+    if report["network"]["host_layer"] or report["network"]["uses_edges"]:
         say(host_layer(report))
     say(
         f"{one.capitalize()} takes {report['steps']} steps, "
@@ -74,18 +77,26 @@ def show(report: dict[str, Any]) -> None:
                 )
             )
             continue
-        fit = {True: "yes", False: "no", None: ""}[report["fit"].get(name, {}).get("fits")]
+        fit = ("no", "yes")[report["fit"][name]["fits"]] if name in report["fit"] else ""
         static = quantity(device["static_joules_whole_chip"])
         rows.append((device["title"], span(device["joules_per_node_range"]), static, whole, fit))
-    table((f"Modelled energy {one}", "Classifier", "Static", "Pipeline", "Fits"), rows)
-    say(finding(report, "classifier"))
+    table((f"Modelled energy {one}", "Network", "Static", "Pipeline", "Fits"), rows)
     say(finding(report, "pipeline"))
+    if not report["network"]["uses_edges"]:
+        say(finding(report, "classifier"))
 
 
 def show_simulation(result: dict[str, Any]) -> None:
     where = {"lava": "Lava", "emulator": "the emulator", "loihi2": "Loihi 2"}[result["backend"]]
     say(lava_check(result[result["backend"]], result["data"], where))
     say(f"Accuracy on them: {percent(result['accuracy']['test'])}.")
+
+
+def show_export(result: dict[str, Any]) -> None:
+    if result["format"] == "lava":
+        say(f"Wrote {result['file']}. In that folder, run it with: python run.py OUT.npz")
+    else:
+        say(f"Wrote {result['file']}; reset it every {result['steps']} steps.")
 
 
 def show_predictions(result: dict[str, Any]) -> None:
@@ -123,6 +134,8 @@ def show_sweep(result: dict[str, Any]) -> None:
     table(("Data", "Recipe", "Trials", "Validation %", "Test %", "Loihi 1"), rows)
     if result["mismatched_spikes"]:
         say(f"MISMATCH. {result['mismatched_spikes']:,} spikes differed on Lava.")
+    elif not result["passed"]:
+        say("FAILED. A trial did not pass its check on Lava; see `lava.fault` in trials/.")
     _closing(result)
 
 

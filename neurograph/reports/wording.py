@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 from neurograph.tasks import TASKS, Task
+
+if TYPE_CHECKING:
+    from neurograph.evaluation.report import DataSummary, Report
+    from neurograph.targets.verify import Check
 
 _PREFIXES = ("f", "p", "n", "µ", "m", "")
 _SIZES = ("images", "graphs", "ratings", "users", "items", "nodes", "edges", "features")
@@ -27,12 +31,18 @@ def span(values: list[float]) -> str:
     return " to ".join(dict.fromkeys(map(quantity, values)))
 
 
-def task_of(data: dict[str, Any]) -> Task:
-    return TASKS[data.get("task", "nodes")]
+def task_of(data: DataSummary) -> type[Task]:
+    return TASKS[data["task"]]
 
 
-def host_layer(report: dict[str, Any]) -> str:
-    name = report["network"].get("host_layer")
+def host_layer(report: Report) -> str:
+    name = report["network"]["host_layer"]
+    if report["network"]["uses_edges"]:
+        return (
+            "The graph's edges are synapses, and carry "
+            f"{report['events']['edge_synaptic_ops']:,.0f} operations a node. The host only turns "
+            "each node's own features into spikes, and reads the answer."
+        )
     if name is None:
         return "Every trained layer spikes; none runs on the host."
     return (
@@ -42,28 +52,32 @@ def host_layer(report: dict[str, Any]) -> str:
     )
 
 
-def lava_check(check: dict[str, Any] | None, data: dict[str, Any], where: str = "Lava") -> str:
+def lava_check(check: Check | None, data: DataSummary, where: str = "Lava") -> str:
     if check is None:
         return "Not run on Lava yet; the simulate command does that."
-    noun, tested = task_of(data).noun, data["split"]["test"]
+    noun, tested = task_of(data).noun(), data["split"]["test"]
     among = f" of {tested:,}" * (check["nodes"] < tested)
     ran = f"{check['nodes']:,}{among} test {noun}s ran on {where}"
     first = check["first_difference"]
+    if check["fault"]:
+        return f"FAILED. {ran}, but {check['fault']}."
     if first is None:
-        return f"{ran}: 0 of {check['spikes']:,} output spikes differ from the model's."
+        spikes = sum(each["spikes"] for each in check["populations"].values()) or check["spikes"]
+        return f"{ran}: 0 of {spikes:,} spikes differ from the model's."
     return (
-        f"MISMATCH. {ran} and {check['mismatched_spikes']:,} output spikes differ from the trained "
-        f"model's. The first is {noun} {first['node']}, class {first['class']}, "
+        f"MISMATCH. {ran} and {check['mismatched_spikes']:,} spikes differ from the trained "
+        f"model's. The first is {noun} {first['node']}, neuron {first['class']} of "
+        f"{first.get('population', 'output')}, "
         f"step {first['step']}: expected {first['expected']}, found {first['found']}."
     )
 
 
-def finding(report: dict[str, Any], boundary: str) -> str:
+def finding(report: Report, boundary: str) -> str:
     result = report["verdict"][boundary]
     one = task_of(report["data"]).one
     ours, theirs = result["chip_joules_per_node"], result["gpu_joules_per_node"]
     chip, gpu = (report["energy"][name]["title"] for name in (result["chip"], result["gpu"]))
-    scope = "the classifier alone" if boundary == "classifier" else "the whole pipeline"
+    scope = "the network alone" if boundary == "classifier" else "the whole pipeline"
     winner = chip if result["winner"] == "chip" else "the GPU"
     ratio = f" by {max(ours, theirs) / min(ours, theirs):.3g}x" if min(ours, theirs) else ""
     rival = report["baselines"][result["baseline"]]["title"].replace("Our", "our")
@@ -81,9 +95,9 @@ def finding(report: dict[str, Any], boundary: str) -> str:
     )
 
 
-def describe(data: dict[str, Any]) -> str:
-    split, noun = data["split"], task_of(data).noun
-    sizes = "".join(f"{data[size]:,} {size}, " for size in _SIZES if size in data)
+def describe(data: DataSummary) -> str:
+    split, noun = data["split"], task_of(data).noun()
+    sizes = "".join(f"{data.get(size):,} {size}, " for size in _SIZES if size in data)
     return (
         f"{data['name']}: {sizes}{len(data['class_names'])} classes; {split['train']:,} training, "
         f"{split['validation']:,} validation and {split['test']:,} test {noun}s"

@@ -5,8 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from jinja2 import UndefinedError
-
 from neurograph.reports.page import as_csv, render
 from neurograph.storage import files
 from neurograph.storage.folders import REPORT, spare_runs
@@ -28,12 +26,7 @@ def report(*runs: Run | str | Path, to: str | Path | None = None) -> dict[str, A
         raise InputError(f"The page's name must end in .html, and {page} does not.")
     result = opened[0].report if len(opened) == 1 else {"runs": [run.report for run in opened]}
     data, table = page.with_suffix(".json"), page.with_suffix(".csv")
-    try:
-        contents = {page: render(opened), table: as_csv(opened), data: files.to_json(result)}
-    except (KeyError, UndefinedError) as error:
-        raise InputError(
-            f"A run's {REPORT} is incomplete ({error}); restore it or train again."
-        ) from error
+    contents = {page: render(opened), table: as_csv(opened), data: files.to_json(result)}
     if single and data.resolve() == (single / REPORT).resolve():
         del contents[data]
     for path in contents:

@@ -1,5 +1,5 @@
-"""Encoders, spike events and the compiled kernels."""
+"""Spike trains and their encoders."""
 
-from neurograph.spikes.trains import Events, SpikeTrains, encode
+from neurograph.spikes.trains import Events, SpikeTrains, encode, in_sequence, joined, listed
 
-__all__ = ["Events", "SpikeTrains", "encode"]
+__all__ = ["Events", "SpikeTrains", "encode", "in_sequence", "joined", "listed"]

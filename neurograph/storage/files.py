@@ -16,7 +16,7 @@ from safetensors.numpy import save
 
 from neurograph.support.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 
 def user_cache() -> Path:

@@ -5,51 +5,31 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from scipy import sparse
+from pydantic import TypeAdapter
 
-from neurograph.classifier import Classifier
+from neurograph.evaluation.evidence import Evidence
+from neurograph.evaluation.report import Report
 from neurograph.network import Network
 from neurograph.spikes import SpikeTrains
-from neurograph.storage import files
+from neurograph.storage import files, migrations
+from neurograph.storage.contents import (
+    pack_classifier,
+    pack_evidence,
+    read_classifier,
+    read_evidence,
+)
 from neurograph.storage.folders import CHECKPOINT, NETWORK, PAGES, REPORT, TEST, claim
 from neurograph.support.errors import InputError
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The test nodes, and what the trained SLAYER model fired for them."""
-
-    rates: sparse.csr_matrix
-    nodes: np.ndarray
-    labels: np.ndarray
-    spikes: np.ndarray  # (nodes, classes, steps)
-
-    def to_bytes(self) -> bytes:
-        rates = {name: getattr(self.rates, name) for name in ("data", "indices", "indptr")}
-        return files.pack({**vars(self), **rates, "rates": np.array(self.rates.shape)}, {})
-
-    @classmethod
-    def read(cls, path: Path) -> Evidence:
-        arrays, _ = files.unpack(path)
-        try:
-            parts = tuple(arrays.pop(name) for name in ("data", "indices", "indptr"))
-            rates = sparse.csr_matrix(parts, shape=tuple(arrays.pop("rates")))
-            rates.check_format()  # the kernels trust these indices
-            return cls(rates, **arrays)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} does not hold a run's test nodes: {error}") from error
+from neurograph.training.classifier import Classifier
 
 
 @dataclass
 class Run:
     classifier: Classifier
     test: Evidence
-    report: dict[str, Any]  # what report.json holds
+    report: Report  # what report.json holds
     folder: Path | None = None
 
     def __repr__(self) -> str:
@@ -60,17 +40,17 @@ class Run:
     def network(self) -> Network:
         return self.classifier.network
 
-    @cached_property
+    @property
     def trains(self) -> SpikeTrains:
         """The input spikes of the test nodes."""
-        return self.classifier.encode(self.test.rates, self.test.nodes)
+        return self.test.trains
 
     def write(self, folder: Path) -> None:
         """Into a folder that `claim` holds."""
         contents = {
             REPORT: files.to_json(self.report),
-            TEST: self.test.to_bytes(),
-            NETWORK: self.classifier.to_bytes(),
+            TEST: pack_evidence(self.test),
+            NETWORK: pack_classifier(self.classifier),
         }
         files.write({folder / name: data for name, data in contents.items()})
         for stale in CHECKPOINT, *PAGES:
@@ -86,15 +66,19 @@ class Run:
         """Update report.json, unless the folder is read-only, busy or holds another run by now."""
         if self.folder is not None:
             with suppress(InputError), claim(self.folder, overwrite=True):
-                if _read_report(self.folder).get("id") == self.report["id"]:
+                if _read_report(self.folder)["id"] == self.report["id"]:
                     files.write({self.folder / REPORT: files.to_json(self.report)})
 
 
-def _read_report(folder: Path) -> dict[str, Any]:
+def _read_report(folder: Path) -> Report:
     try:
-        return dict(json.loads((folder / REPORT).read_bytes()))
-    except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot read {folder / REPORT}: {error}") from error
+        report = migrations.report(json.loads((folder / REPORT).read_bytes()))
+        TypeAdapter(Report).validate_python(report)
+    except (OSError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder / REPORT} is unreadable or incomplete; restore it or train again. {error}"
+        ) from error
+    return report  # type: ignore[return-value]
 
 
 def _finished(folder: Path) -> Path:
@@ -107,7 +91,7 @@ def _finished(folder: Path) -> Path:
 
 def open_classifier(run: Run | str | Path) -> Classifier:
     return (
-        run.classifier if isinstance(run, Run) else Classifier.read(_finished(Path(run)) / NETWORK)
+        run.classifier if isinstance(run, Run) else read_classifier(_finished(Path(run)) / NETWORK)
     )
 
 
@@ -116,4 +100,5 @@ def open_run(run: Run | str | Path) -> Run:
     if isinstance(run, Run):
         return run
     folder = Path(run)
-    return Run(open_classifier(folder), Evidence.read(folder / TEST), _read_report(folder), folder)
+    classifier = open_classifier(folder)
+    return Run(classifier, read_evidence(folder / TEST, classifier), _read_report(folder), folder)

@@ -8,7 +8,7 @@ import nir
 import numpy as np
 
 from neurograph.network import Network
-from neurograph.network.layers import FULL_DECAY
+from neurograph.network.populations import FULL_DECAY
 from neurograph.support.errors import InputError
 from neurograph.targets.netx import plain_chain
 
@@ -24,8 +24,8 @@ def write_nir(network: Network, path: Path) -> None:
     Each neuron's input is divided by its threshold, since readers take one threshold a layer.
     """
     nodes = [nir.Input(np.array([network.inputs]))]
-    for layer in plain_chain(network, "NIR"):
-        ones = np.ones(layer.neurons)
+    for projection, layer in plain_chain(network, "NIR"):
+        ones = np.ones(layer.size)
         current, voltage = (
             ones * max(decay / FULL_DECAY, _NO_DECAY)
             for decay in (layer.current_decay, layer.voltage_decay)
@@ -35,8 +35,8 @@ def write_nir(network: Network, path: Path) -> None:
                 "This network adds a bias after its synaptic current, and NIR's readers only "
                 "before it. Train with neurons.bias = false or neurons.current_decay = 1."
             )
-        bias = np.zeros(layer.neurons) if layer.bias is None else layer.bias
-        weights, bias = layer.weights / layer.threshold[:, None], bias / layer.threshold
+        bias = np.zeros(layer.size) if layer.bias is None else layer.bias
+        weights, bias = projection.scaled / layer.threshold[:, None], bias / layer.threshold
         nodes.append(nir.Affine(weights.astype(np.float32), bias.astype(np.float32)))
         neurons = nir.CubaLIF(
             tau_syn=STEP_SECONDS / current,

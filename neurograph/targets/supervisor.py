@@ -19,9 +19,7 @@ import psutil
 from neurograph.support.errors import LavaError
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from neurograph.targets.layouts import Job
+    from neurograph.targets.worker import Job, Records
 
 IDLE_SECONDS = 4.0  # this long with no message and no processor time is a stall
 SILENT_SECONDS = 120.0  # this long with no message is one however busy the processes are
@@ -57,8 +55,8 @@ class LavaWorker:
         self._process.wait()
         self._connection.close()
 
-    def run(self, job: Job, advance: Callable[[int], object]) -> dict[str, np.ndarray]:
-        """Each population's (steps, size) spikes. `advance` is told of finished steps."""
+    def run(self, job: Job, advance: Callable[[int], object]) -> Records:
+        """`advance` is told of finished steps."""
         messages: SimpleQueue[tuple[str, Any]] = SimpleQueue()
         # Either direction of the socket can block on a stalled worker, so a thread talks to it.
         threading.Thread(target=self._converse, args=(job, messages), daemon=True).start()
@@ -71,7 +69,7 @@ class LavaWorker:
                 kind, value = "", None
             now = time.monotonic()
             if kind == "done":
-                return dict(value)
+                return value
             if kind == "error":
                 raise LavaError(f"The Lava runtime failed: {value}")
             if kind == "steps":

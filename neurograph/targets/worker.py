@@ -7,6 +7,7 @@ and then `("done", records)` or `("error", text)`.
 from __future__ import annotations
 
 import contextlib
+import math
 import mmap
 import os
 import resource
@@ -15,17 +16,36 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 if TYPE_CHECKING:
-    import numpy as np
-
-    from neurograph.targets.layouts import Job
+    from neurograph.targets.blueprint import Blueprint, Source
 
 _POLL_SECONDS = 0.1
 _REPORT_STEPS = 64
 _CHANNEL_SLOTS = 4  # Lava runs in lockstep; its default of 64 only fills shared memory
+
+
+@dataclass(frozen=True)
+class Job:
+    """One Lava run."""
+
+    blueprint: Blueprint
+    sources: dict[str, Source]
+    steps: int
+    currents: dict[str, int] = field(default_factory=dict)  # when to read a population's u
+    stock: bool = False  # whether the sources and sinks are Lava's own too
+    on_loihi: bool = False
+
+
+class Records(NamedTuple):
+    spikes: dict[str, np.ndarray]  # each population's, as (Lava steps, neurons)
+    currents: dict[str, np.ndarray]
 
 
 class Worker:
@@ -51,10 +71,16 @@ class Worker:
             time.sleep(_POLL_SECONDS)
         end_group()
 
-    def run(self, job: Job) -> dict[str, np.ndarray]:
+    def run(self, job: Job) -> Records:
         from neurograph.door import runtime as lava
+        from neurograph.door.script import connect
 
-        source, read = (_wire_chip if job.layout == "chip" else _wire_events)(job)
+        ends = _StockEnds(job) if job.stock else _SharedEnds(job)
+        sources = {name: ends.source(each) for name, each in job.sources.items()}
+        made = connect(job.blueprint, {name: port for name, (_, port) in sources.items()})
+        spikes = {name: ends.sink(made[name].s_out) for name in job.blueprint["populations"]}
+        currents = {name: ends.probe(made[name].u, time) for name, time in job.currents.items()}
+        source = sources["input"][0]
         config = lava.Loihi2HwCfg() if job.on_loihi else lava.Loihi2SimCfg(select_tag="fixed_pt")
         source.create_runtime(config, compile_config={"pypy_channel_size": _CHANNEL_SLOTS})
         self.watched = list(source.runtime._messaging_infrastructure.actors)
@@ -63,61 +89,79 @@ class Worker:
             steps = min(_REPORT_STEPS, job.steps - done)
             source.run(lava.RunSteps(num_steps=steps))
             self.send("steps", steps)
-        records = {name: get() for name, get in read.items()}
+        records = Records(*({n: get() for n, get in each.items()} for each in (spikes, currents)))
         with self.lock:
             self.watched = []
         source.stop()
         return records
 
 
-def _layers(job: Job) -> list[str]:
-    return [name for name, population in job.circuit.populations.items() if population.layer]
+class _SharedEnds:
+    """Sources of events, and sinks that write to shared memory. Each gives a way to read it."""
 
+    def __init__(self, job: Job) -> None:
+        self.job = job
 
-def _wire_events(job: Job) -> tuple[Any, dict[str, Any]]:
-    import numpy as np
+    def source(self, spikes: Source) -> tuple[Any, Any]:
+        """The Process and its port."""
+        from neurograph.targets.processes import EventSource
 
-    from neurograph.targets.graph import build
-    from neurograph.targets.processes import EventSource, SharedSink
+        times, steps = spikes["times"], self.job.steps
+        lines = spikes["lines"][np.argsort(times.astype(np.min_scalar_type(steps)), kind="stable")]
+        starts = np.append(0, np.cumsum(np.bincount(times, minlength=steps)))
+        source = EventSource(size=spikes["size"], lines=lines, starts=starts)
+        return source, source.s_out
 
-    order = np.argsort(job.times.astype(np.min_scalar_type(job.steps)), kind="stable")
-    starts = np.append(0, np.cumsum(np.bincount(job.times, minlength=job.steps)))
-    source = EventSource(size=job.circuit.inputs, lines=job.lines[order], starts=starts)
-    processes, read = build(job.circuit, source.s_out, graded=job.layout == "abreast"), {}
-    for name in _layers(job):
-        port = processes[name].s_out
-        shape = (job.steps, *port.shape)
-        record = np.ndarray(shape, np.int8, mmap.mmap(-1, shape[0] * shape[1]))
+    def sink(self, port: Any) -> Callable[[], np.ndarray]:
+        from neurograph.targets.processes import SharedSink
+
+        record = _shared((self.job.steps, *port.shape), "int8")
         port.connect(SharedSink(record=record).a_in)
-        read[name] = record.copy
-    return source, read
+        return record.copy
+
+    def probe(self, variable: Any, time: int) -> Callable[[], np.ndarray]:
+        from neurograph.targets.processes import SharedProbe
+
+        record = _shared(variable.shape, "int32")
+        SharedProbe(record=record, time=time).state.connect_var(variable)
+        return record.copy
 
 
-def _wire_chip(job: Job) -> tuple[Any, dict[str, Any]]:
-    import numpy as np
+def _shared(shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize))
 
-    from neurograph.door import runtime as lava
-    from neurograph.targets.graph import build
 
-    spikes = np.zeros((job.steps, job.circuit.inputs), dtype=np.int32)
-    spikes[job.times, job.lines] = 1
-    source = lava.BufferSource(data=spikes.T)
-    onto_chip, off_chip = lava.adapters() if job.on_loihi else (None, None)
+class _StockEnds(_SharedEnds):
+    """Lava's own buffers, and on a chip Intel's adapters."""
 
-    def through(adapter: Any, port: Any) -> Any:
-        if adapter is None:
+    def _through(self, side: int, port: Any) -> Any:
+        from neurograph.door import runtime as lava
+
+        if not self.job.on_loihi:
             return port
-        process = adapter(shape=port.shape)
-        port.connect(process.inp)
-        return process.out
+        adapter = lava.adapters()[side](shape=port.shape)
+        port.connect(adapter.inp)
+        return adapter.out
 
-    processes, read = build(job.circuit, through(onto_chip, source.s_out)), {}
-    for name in _layers(job):
-        port = processes[name].s_out
-        sink = lava.BufferSink(shape=port.shape, buffer=job.steps)
-        through(off_chip, port).connect(sink.a_in)
-        read[name] = lambda sink=sink: sink.data.get().T.astype(np.int8)
-    return source, read
+    def source(self, spikes: Source) -> tuple[Any, Any]:
+        from neurograph.door.script import buffered
+
+        source = buffered(spikes, 0, self.job.steps, self.job.steps)
+        return source, self._through(0, source.s_out)
+
+    def sink(self, port: Any) -> Callable[[], np.ndarray]:
+        from neurograph.door import runtime as lava
+
+        sink = lava.BufferSink(shape=port.shape, buffer=self.job.steps)
+        self._through(1, port).connect(sink.a_in)
+        return lambda: sink.data.get().T.astype("int8")
+
+    def probe(self, variable: Any, time: int) -> Callable[[], np.ndarray]:
+        from neurograph.door import runtime as lava
+
+        reader = lava.Read(buffer=1, interval=self.job.steps, offset=time - 1)
+        reader.connect_var(variable)
+        return lambda: reader.data.get()[:, 0]
 
 
 def end_group() -> None:

@@ -10,22 +10,22 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg, sparse, special
 
-from neurograph.classifier import encode_as
 from neurograph.data import UNLABELLED, Graph, Split
 from neurograph.features import Preprocessing
-from neurograph.network.readout import decide
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
-from neurograph.training.loop import Examples, Trainer
-from neurograph.training.nodes import new_model
+from neurograph.tasks.readout import decide
+from neurograph.training.classifier import encode_as
+from neurograph.training.precomputed import new_model
 from neurograph.training.recipe import Recipe
+from neurograph.training.trainer import Examples, Trainer
 
 FRESH_UPDATES, UPDATES = 120, 15  # optimiser steps for a new learner, and after a further label
 SIGMA_NODES = 20_000
 _GROUNDING = 0.05  # added to the Laplacian's diagonal, so that every component's field is proper
 
 
-class Learner(Protocol):
+class ActiveLearner(Protocol):
     def learn(self, nodes: np.ndarray, labels: np.ndarray, updates: int) -> None: ...
 
     def answer(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,15 +36,14 @@ class SpikingLearner:
     def __init__(self, graph: Graph, recipe: Recipe, seed: int) -> None:
         preprocessing = Preprocessing.fit(graph, recipe.features)
         self.trains = encode_as(recipe, preprocessing.rates(graph, recipe.steps).values, seed)
-        self.trainer = Trainer(
-            new_model(recipe, preprocessing, graph.classes, seed), recipe.training, seed
-        )
+        self.trainer = Trainer(new_model(recipe, preprocessing, graph.classes, seed), recipe, seed)
         self.one_hot, self.epochs = np.eye(graph.classes, dtype=np.float32), 0
 
     def learn(self, nodes: np.ndarray, labels: np.ndarray, updates: int) -> None:
+        self.trainer.examples = Examples.of(self.trains[nodes], self.one_hot[labels])
         batches = math.ceil(len(nodes) / self.trainer.settings.batch_size)
         for _ in range(math.ceil(updates / batches)):
-            self.trainer.epoch(Examples(self.trains[nodes], self.one_hot[labels]), self.epochs)
+            self.trainer.epoch(self.epochs)
             self.epochs += 1
 
     def answer(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -68,7 +67,7 @@ class GcnLearner:
         return probabilities.argmax(axis=1), probabilities
 
 
-def new_learner(graph: Graph, recipe: Recipe | None, seed: int) -> Learner:
+def new_learner(graph: Graph, recipe: Recipe | None, seed: int) -> ActiveLearner:
     """A spiking network, or with no recipe a GCN. It is given the graph without any label."""
     blank = replace(graph, labels=np.full(graph.nodes, UNLABELLED), split=None)
     return GcnLearner(blank, seed) if recipe is None else SpikingLearner(blank, recipe, seed)

@@ -15,15 +15,13 @@ from torch.nn import functional
 
 from neurograph.data import Graph, Split
 from neurograph.features.columns import Columns
-from neurograph.features.propagation import normalised
-from neurograph.support import progress
-from neurograph.training.operators import Operator, load_weights, weights_of
+from neurograph.kernels.propagation import normalised
+from neurograph.training.learner import Learner
+from neurograph.training.operators import Operator
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)  # about its own use of torch.jit
     from torch_geometric import nn as layers
-
-_PATIENCE = 30  # epochs without a better validation accuracy
 
 
 def as_tensor(matrix: sparse.csr_matrix) -> torch.Tensor:
@@ -182,20 +180,25 @@ MODELS: dict[str, type[Model]] = {
 }
 
 
-class Learning:
+class Learning(Learner):
     """A baseline on one graph, with its optimiser. It reseeds torch's random numbers."""
 
-    def __init__(self, name: str, graph: Graph, seed: int, labels: int = 1) -> None:
+    model: Model
+    interval, patience = 5, 30
+
+    def __init__(self, name: str, graph: Graph, seed: int, split: Split | None = None) -> None:
+        self.labels, self.split = graph.labels, split or Split(*np.empty((3, 0), np.int64))
         self.columns = Columns.fit(graph.features)
         # The papers' settings suit sparse counts and 20 labels a class. Elsewhere they underfit,
         # so the baseline gets the default recipe's features, and less weight decay.
-        scarcity = min(1, 20 * graph.classes / labels)
+        scarcity = min(1, 20 * graph.classes / max(len(self.split.train), 1))
         values = self.columns.filled(graph.features)
         counts = values.data.min(initial=0) >= 0 and values.nnz < 0.2 * np.prod(values.shape)
         self.standardise = scarcity < 0.75 or not counts
         self.inputs = self.inputs_of(graph)
         torch.manual_seed(seed)
         self.model = model = MODELS[name](self.inputs.matrix.shape[1], graph.classes)
+        self.title, self.epochs = f"Training the {type(model).__name__} baseline", model.epochs
         decay = model.weight_decay * scarcity
         self.optimiser = torch.optim.Adam(
             model.parameters(), model.learning_rate, weight_decay=decay
@@ -211,11 +214,20 @@ class Learning:
             graph, (sparse.diags(1 / np.where(sums > 0, sums, 1)) @ features).tocsr(), device
         )
 
-    def step(self, nodes: np.ndarray, labels: np.ndarray) -> None:
+    def step(self, nodes: np.ndarray, labels: np.ndarray) -> float:
         self.optimiser.zero_grad()
         logits = self.model.train()(self.inputs)
-        functional.cross_entropy(logits[nodes], torch.from_numpy(labels).long()).backward()
+        loss = functional.cross_entropy(logits[nodes], torch.from_numpy(labels).long())
+        loss.backward()
         self.optimiser.step()
+        return loss.item()
+
+    def epoch(self, number: int) -> float:
+        return self.step(self.split.train, self.labels[self.split.train])
+
+    def score(self) -> float:
+        right = self.logits(self.inputs).argmax(dim=1).numpy() == self.labels
+        return float(right[self.split.validation].mean())
 
     @torch.no_grad()
     def logits(self, inputs: Inputs) -> torch.Tensor:
@@ -237,17 +249,6 @@ class Learning:
 def train_baseline(name: str, graph: Graph, split: Split, seed: int) -> Learning:
     """Keeps the weights that did best on validation."""
     with torch.random.fork_rng(devices=[]):
-        learning = Learning(name, graph, seed, len(split.train))
-        model, best, best_epoch, weights = learning.model, -1.0, 0, {}
-        with progress.bar(f"Training the {type(model).__name__} baseline", model.epochs) as advance:
-            for epoch in range(1, model.epochs + 1):
-                learning.step(split.train, graph.labels[split.train])
-                advance(1)
-                if epoch % 5 == 0:
-                    right = learning.logits(learning.inputs).argmax(dim=1).numpy() == graph.labels
-                    if (score := right[split.validation].mean()) >= best:
-                        best, best_epoch, weights = score, epoch, weights_of(model)
-                    if epoch > model.epochs / 2 and epoch - best_epoch >= _PATIENCE:
-                        break
-    load_weights(model, weights)
+        learning = Learning(name, graph, seed, split)
+        learning.fit()
     return learning

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 import torch
 
 from neurograph.nn import SpikingClassifier
-from neurograph.nn.model import Picks
 from neurograph.spikes import SpikeTrains
 from neurograph.support import progress
 from neurograph.support.errors import InputError
@@ -31,15 +31,15 @@ def torch_device(name: str) -> torch.device | None:
 
 
 def _trial(
-    model: SpikingClassifier, batch: SpikeTrains | Picks, device: torch.device
+    model: SpikingClassifier, batch: Callable[[], SpikeTrains], device: torch.device
 ) -> tuple[float, torch.Tensor]:
     """The seconds that one batch takes forward and backward, and its spikes. Nothing is learned."""
     seconds = []
     try:
-        model.branches.to(device)
+        model.to(device)
         for _ in range(_TIMED + 1):
             started = time.perf_counter()
-            spikes = model(batch)
+            spikes = model(batch())
             spikes.sum().backward()
             spikes = spikes.detach().cpu()  # this waits for the device
             seconds.append(time.perf_counter() - started)
@@ -50,7 +50,7 @@ def _trial(
 
 
 def faster_device(
-    model: SpikingClassifier, batch: SpikeTrains | Picks, updates: int, gpu: str = "cuda"
+    model: SpikingClassifier, batch: Callable[[], SpikeTrains], updates: int, gpu: str = "cuda"
 ) -> torch.device:
     """The GPU, if on this model it is clearly faster than the CPU and fires the same spikes."""
     seconds, spikes = _trial(model, batch, CPU)

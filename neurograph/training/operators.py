@@ -10,8 +10,8 @@ import torch
 from numba import njit, prange
 from scipy import sparse
 
-from neurograph.features.propagation import product
-from neurograph.kernels.rows import LANES
+from neurograph.kernels.propagation import product
+from neurograph.kernels.rows import VECTOR
 
 _SHIFTS = 65537
 _TABLE = 4096
@@ -29,8 +29,8 @@ def load_weights(model: torch.nn.Module, weights: dict[str, np.ndarray]) -> None
 
 
 def widened(dense: torch.Tensor) -> torch.Tensor:
-    """With columns of zeros up to whole lanes, which spares each of several products a copy."""
-    spare = -dense.shape[1] % LANES
+    """With columns of zeros up to whole vectors, which spares each of several products a copy."""
+    spare = -dense.shape[1] % VECTOR
     return torch.nn.functional.pad(dense, (0, spare)) if spare else dense
 
 
@@ -79,6 +79,16 @@ def _mask(shape: tuple[int, int], dropout: float) -> Mask:
     keys = (torch.randint(_TABLE, (size,), dtype=torch.int16) for size in shape)
     table = (torch.rand(_TABLE) >= dropout) / (1 - dropout)
     return tuple(each.numpy() for each in (*keys, table))
+
+
+def dropped_entries(
+    matrix: sparse.csr_matrix, groups: np.ndarray, dropout: float, random: np.random.Generator
+) -> np.ndarray:
+    """The stored values, where each row loses whole `groups` of columns, but never group -1."""
+    rows, keys = (random.integers(_TABLE, size=n) for n in (matrix.shape[0], groups.max() + 1))
+    table = np.append(random.random(_TABLE) >= dropout, np.ones(_TABLE)).astype(np.float32)
+    mask = rows.astype(np.int16), np.append(keys, _TABLE)[groups].astype(np.int16), table
+    return _values(matrix, mask)
 
 
 class _Product(torch.autograd.Function):

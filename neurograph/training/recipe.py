@@ -14,16 +14,14 @@ from neurograph.network.neurons import Neurons
 from neurograph.support.errors import InputError
 from neurograph.support.limits import LARGEST_SIDE
 from neurograph.support.settings import Settings, locate, read_toml, validate
-from neurograph.tasks import TASKS
+from neurograph.tasks import TASKS, Task
+from neurograph.tasks.task import Objective
 
 MAX_STEPS = 16384
 _ENCODED = [task for task in TASKS if task != "nodes"]
 
 
-class Training(Settings):
-    loss: Literal["mse-rate", "mse-share", "cross-entropy"] = "cross-entropy"
-    logit_scale: PositiveFloat = 16.0  # cross-entropy's logits are the rates times this
-    share_floor: PositiveFloat = 0.01  # added to the summed rates, so that silence has a gradient
+class Training(Objective):
     learning_rate: PositiveFloat = 0.01
     threshold_learning_rate: PositiveFloat = 0.002  # of the thresholds' logarithms
     weight_decay: NonNegativeFloat = 0.0
@@ -58,27 +56,82 @@ class Search(Settings):
     inputs: PositiveInt = 4096  # the most inputs that are kept
     gains: bool = True  # scale each input by how much it tells the classes apart
     doublings: int = Field(default=0, ge=0, le=8)  # of features.spikes, if they are needed
+    new_nodes: bool = False  # choose on nodes that a network is not taught
+
+
+class EdgeLayer(Settings):
+    """The graph's edges as synapses of the output layer, which is a `GraphConv`."""
+
+    gain: float = Field(default=0.8, ge=-1, le=1)  # each class starts at it, and stays within it
+    gain_learning_rate: NonNegativeFloat = 0.01
+    dropout: float = Field(default=0.3, ge=0, lt=1)  # of each node's columns
+    margin: NonNegativeFloat = 0.0  # the weight of a hinge on the taught class's lead
+    spike_cost: NonNegativeFloat = 0.001  # the loss of each spike that a node fires
+
+
+def _refuse_in_spikes(fields: Mapping[str, object]) -> None:
+    if changed := [name for name, given in fields.items() if given]:
+        raise ValueError(
+            f"where the graph runs in spikes, {', '.join(changed)} cannot be changed; "
+            'use --recipe precomputed, or base = "precomputed"'
+        )
 
 
 class Recipe(Settings):
     name: str = "custom"
     steps: int = Field(default=32, ge=1, le=MAX_STEPS)
-    encoder: Literal["bernoulli", "rate", "if"] = "rate"
+    encoder: Literal["bernoulli", "rate", "if", "once"] = "rate"
     features: Features = Features()
     neurons: Neurons = Neurons()
     training: Training = Training()
     teachers: tuple[Teacher, ...] = ()
     search: Search | None = None
+    edges: EdgeLayer | None = None
 
     @model_validator(mode="after")
     def _search_fits_scaling(self) -> Recipe:
-        if self.search and self.features.scaling != "budget":
-            raise ValueError('search needs features.scaling = "budget"')
+        if self.search and self.features.scaling not in ("budget", "levels"):
+            raise ValueError('search needs features.scaling = "budget" or "levels"')
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_neurons_for_edges(cls, values: Any) -> Any:
+        if values.get("edges") is not None and isinstance(given := values.get("neurons"), dict):
+            lasting = given.get("current_decay", 1) != 1
+            _refuse_in_spikes({"neurons.bias": given.get("bias"), "neurons.current_decay": lasting})
+        return values
+
+    @model_validator(mode="after")
+    def _runs_in_spikes(self) -> Recipe:
+        if self.edges is None:
+            if self.features.scaling == "levels":
+                raise ValueError('features.scaling = "levels" needs the table edges')
+            return self
+        features, neurons, search = self.features, self.neurons, self.search or Search()
+        others = {
+            "encoder": self.encoder != "once",
+            "features.scaling": features.scaling != "levels",
+            "features.views": features.views != (0,),
+            "features.standardise": not features.standardise,
+            "features.offset": features.offset,
+            "features.positions": features.positions != "none",
+            "neurons.reset": neurons.reset == "zero",
+            "neurons.negative_factor": neurons.negative_factor,
+            "search.views": search.views,
+            "search.gains": not search.gains,
+            "search.new_nodes": search.new_nodes,
+        }
+        _refuse_in_spikes(others)
         return self
 
     @property
     def task(self) -> str:
         return "nodes"
+
+    @property
+    def prediction(self) -> Task:
+        return TASKS[self.task](self.training, self.steps)
 
 
 class Convolution(Settings):
@@ -121,8 +174,8 @@ class EncoderRecipe(Recipe):
     def _is_one_task(self) -> EncoderRecipe:
         if sum(getattr(self, task) is not None for task in _ENCODED) != 1:
             raise ValueError(f"a recipe has at most one of the tables {', '.join(_ENCODED)}")
-        if self.teachers or self.search or self.features != Features():
-            raise ValueError("features, teachers and search are for nodes only")
+        if self.teachers or self.search or self.edges or self.features != Features():
+            raise ValueError("features, edges, teachers and search are for nodes only")
         if self.ratings and self.training.loss != "cross-entropy":
             raise ValueError("ratings need the cross-entropy loss")
         if (

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
-from neurograph.hardware.energy import dynamic_joules
-from neurograph.hardware.profiles import Chip
-from neurograph.network.emulator import emulate
-from neurograph.network.events import activity_events
-from neurograph.network.readout import accuracy
+from neurograph.data import Graph
 from neurograph.support import progress
 from neurograph.support.errors import InputError
-from neurograph.tasks import TASKS
-from neurograph.training.nodes import NodeWorkshop
-from neurograph.training.workshop import Candidate, Plan, Workshop
+from neurograph.training.budget import Budget
+from neurograph.training.in_spikes import InSpikes
+from neurograph.training.method import Candidate, Job, Method, Plan
+from neurograph.training.nodes import NodeMethod
+from neurograph.training.precomputed import Precomputed
+from neurograph.training.samples import OnSamples
 
 _CLOSE_ENOUGH = 0.99  # the share of nodes on which a network must agree with its teachers
 _WORTH_DOUBLING = 0.01  # the gain in that share which pays for twice the spikes
@@ -25,98 +25,96 @@ _FEWEST_STEPS = 2
 _MARGIN = 1.02  # test nodes fire a little differently from validation nodes
 
 
-def _agreement(workshop: NodeWorkshop, candidate: Candidate, nodes: np.ndarray) -> float:
-    trains = candidate.classifier.encode(candidate.rates.of(nodes), nodes)
-    output = emulate(candidate.classifier.network, trains).output
-    return accuracy(output, workshop.targets(nodes).argmax(axis=1))
+def method_for(job: Job) -> Method:
+    if not isinstance(job.data, Graph):
+        return OnSamples(job)
+    return InSpikes(job) if job.recipe.edges else Precomputed(job)
 
 
-def _doublings(workshop: Workshop) -> range:
-    search = workshop.recipe.search
-    return range(search.doublings if search and workshop.teachers else 0)
+def best_network(method: Method, budget: Budget | None = None) -> Candidate:
+    search = method.job.recipe.search
+    if budget:
+        return _within_budget(method, budget)
+    if search and search.new_nodes and method.teachers and isinstance(method, Precomputed):
+        return _for_new_nodes(method, search.doublings)
+    plans = (method.plan._replace(inputs=number) for number in range(method.choices))
+    trained = {plan: method.train(plan) for plan in plans}
+    plan = max(trained, key=lambda plan: trained[plan].history.kept_score)
+    if search and method.teachers and isinstance(method, NodeMethod):
+        return _following_teachers(method, plan, trained[plan], search.doublings)
+    return trained[plan]
 
 
-def for_this_graph(workshop: NodeWorkshop) -> Candidate:
+def _following_teachers(
+    method: NodeMethod, plan: Plan, candidate: Candidate, doublings: int
+) -> Candidate:
     """Double the spikes for as long as the network cannot follow its teachers."""
-    # On a large graph the probe saw only a sample's edges, so each set of views is tried.
-    tried = range(len(workshop.inputs) if workshop.data.large else 1)
-    trained = {
-        plan: workshop.train(plan) for plan in (workshop.plan._replace(inputs=n) for n in tried)
-    }
-    plan = max(trained, key=lambda plan: trained[plan].validation)
-    candidate = trained[plan]
-    for _ in _doublings(workshop):
-        if _agreement(workshop, candidate, workshop.taught) >= _CLOSE_ENOUGH:
+    for _ in range(doublings):
+        if method.agreement(candidate, method.taught) >= _CLOSE_ENOUGH:
             break
         plan = plan._replace(spikes=2 * plan.spikes)
         progress.note(f"The network cannot follow its teachers yet; trying {plan.spikes} spikes.")
-        candidate = workshop.train(plan)
+        candidate = method.train(plan)
     return candidate
 
 
-def for_new_nodes(workshop: NodeWorkshop) -> Candidate:
+def _for_new_nodes(method: Precomputed, doublings: int) -> Candidate:
     """A network can memorise the nodes that it is taught. So views, weight decay and spikes are
     chosen, in turn, by how well it follows its teachers on validation nodes that it was not taught.
     """
-    plan, held = workshop.plan, workshop.held
-    if not (workshop.teachers and workshop.recipe.search):
-        return workshop.train(plan)
+    plan, held = method.plan, method.held
 
     @cache
     def score(plan: Plan) -> float:
-        return _agreement(workshop, workshop.train(plan, np.setdiff1d(workshop.taught, held)), held)
+        return method.agreement(method.train(plan, np.setdiff1d(method.taught, held)), held)
 
-    plan = max((plan._replace(inputs=n) for n in range(len(workshop.inputs))), key=score)
+    plan = max((plan._replace(inputs=n) for n in range(len(method.inputs))), key=score)
     plan = max(plan, plan._replace(weight_decay=max(plan.weight_decay, _NEW_NODE_DECAY)), key=score)
-    for _ in _doublings(workshop):
+    for _ in range(doublings):
         doubled = plan._replace(spikes=2 * plan.spikes)
         if score(plan) > 1 - 2 * _WORTH_DOUBLING or score(doubled) < score(plan) + _WORTH_DOUBLING:
             break
         plan = doubled
-    return workshop.train(plan)
+    return method.train(plan)
 
 
-def _joules(workshop: Workshop, candidate: Candidate, chip: Chip) -> float:
-    network, held = candidate.classifier.network, workshop.held
-    trains = candidate.classifier.encode(candidate.rates.of(held), held)
-    return _MARGIN * dynamic_joules(
-        activity_events(network, trains, emulate(network, trains)), chip
-    )
-
-
-def _trials(workshop: Workshop, chip: Chip, budget: float) -> Iterator[tuple[Candidate, float]]:
+def _trials(method: Method, budget: Budget) -> Iterator[tuple[Candidate, float]]:
     """Halve the steps again and again; at each, find the most spikes that the budget pays for."""
-    recipe = workshop.recipe
-    steps, adjustable = recipe.steps, recipe.features.scaling == "budget"
+    recipe = method.job.recipe
+    steps, adjustable = recipe.steps, recipe.features.scaling in ("budget", "levels")
     while steps >= min(_FEWEST_STEPS, recipe.steps):
         spikes = recipe.features.spikes << (recipe.search.doublings if recipe.search else 0)
         last = None
         while True:
-            candidate = workshop.train(workshop.plan._replace(spikes=spikes, steps=steps))
-            joules = _joules(workshop, candidate, chip)
-            one, score = TASKS[recipe.task].one, abs(candidate.validation)
+            candidate = method.train(method.plan._replace(spikes=spikes, steps=steps))
+            activity = method.activity(candidate, method.held)
+            events = activity.events / len(activity)
+            joules, score = _MARGIN * budget.price(events), abs(candidate.history.kept_score)
+            one = recipe.prediction.one
             progress.note(f"{steps} steps: {joules:.3g} J {one}, validation {score:.3f}.")
             yield candidate, joules
-            if joules <= budget or not adjustable or spikes == 1:
+            spikes = min(spikes, math.ceil(events.input_spikes))
+            if joules <= budget.joules or not adjustable or spikes <= 1:
                 break
             # Energy is nearly linear in the spikes, so two trials tell where the budget runs out.
             slope = (last[1] - joules) / (last[0] - spikes) if last else joules / spikes
             last = spikes, joules
-            fitting = spikes - (joules - budget) / slope if slope > 0 else spikes / 2
+            fitting = spikes - (joules - budget.joules) / slope if slope > 0 else spikes / 2
             spikes = max(min(int(fitting), spikes - 1), 1)
         steps //= 2
 
 
-def within_budget(workshop: Workshop, chip: Chip, budget: float) -> Candidate:
+def _within_budget(method: Method, budget: Budget) -> Candidate:
     best, cheapest = None, float("inf")
-    for candidate, joules in _trials(workshop, chip, budget):
+    for candidate, joules in _trials(method, budget):
         cheapest = min(cheapest, joules)
-        if joules <= budget and (best is None or candidate.validation >= best.validation):
+        better = best is None or candidate.history.kept_score >= best.history.kept_score
+        if joules <= budget.joules and better:
             best = candidate
     if best is None:
-        one = TASKS[workshop.recipe.task].one
         raise InputError(
-            f"No network of this recipe stays within {budget:.3g} J {one} on {chip.title}; "
-            f"the cheapest takes {cheapest:.3g} J."
+            f"No network of this recipe stays within {budget.joules:.3g} J "
+            f"{method.job.recipe.prediction.one} on {budget.chip}; the cheapest takes "
+            f"{cheapest:.3g} J."
         )
     return best

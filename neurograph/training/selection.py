@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from neurograph.data import Graph
 from neurograph.features import Preprocessing
-from neurograph.features.propagation import normalised, propagate
+from neurograph.features.propagation import propagate
 from neurograph.features.settings import Features, View
+from neurograph.kernels.propagation import normalised
 from neurograph.training.operators import Operator, widened
 from neurograph.training.recipe import Search
 

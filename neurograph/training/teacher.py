@@ -16,9 +16,10 @@ from torch.nn import functional
 from neurograph.data import Graph, Split
 from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
-from neurograph.features.propagation import normalised, pagerank, product
-from neurograph.storage.checkpoint import Arrays, Checkpoint
-from neurograph.support import progress
+from neurograph.features.propagation import pagerank
+from neurograph.kernels.propagation import normalised, product
+from neurograph.storage.checkpoint import Checkpoint
+from neurograph.training.learner import Learner
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
 from neurograph.training.recipe import Teacher
 from neurograph.training.sampling import Sample
@@ -109,42 +110,48 @@ def _inconsistency(logits: torch.Tensor, target: torch.Tensor, settings: Teacher
     return (by_class.softmax(dim=0) - target).square().sum() / len(logits)
 
 
-def _train(model: GraphTeacher, first: _Lesson, others: Iterator[_Lesson], known: int) -> Arrays:
-    """The running mean of the weights that did best on validation.
+class _Teaching(Learner):
+    """Keeps a running mean of the weights, and pulls every node towards its sharpened answers.
 
-    Besides the labels, every node is pulled towards the sharpened answers of that running mean.
     The `first` lesson judges it throughout, while any `others` take turns to teach it.
     `known` is the number of training labels in the whole graph.
     """
-    settings = model.settings
-    decay = settings.weight_decay / known
-    optimiser = torch.optim.Adam(model.parameters(), settings.learning_rate, weight_decay=decay)
-    lesson = first
-    running, target, best_score, best = copy.deepcopy(model), None, -1.0, {}
-    with progress.bar("Training a teacher", settings.epochs) as advance:
-        for epoch in range(1, settings.epochs + 1):
-            logits = model.train()(*lesson.inputs)
-            labels = torch.from_numpy(lesson.labels[lesson.split.train]).long()
-            loss = functional.cross_entropy(logits[lesson.split.train], labels)
-            if target is not None:
-                ramp = min(1, 2 * epoch / settings.epochs)
-                loss = loss + ramp * settings.consistency * _inconsistency(logits, target, settings)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            for mean, now in zip(running.parameters(), model.parameters(), strict=True):
-                mean.data.lerp_(now.data, max(1 - _MEMORY, 2 / (epoch + 1)))
-            if epoch % _REFRESH == 0:
-                beliefs = running.beliefs(*first.inputs)
-                if (score := first.score(beliefs)) >= best_score:
-                    best_score, best = score, weights_of(running)
-                if epoch % _TURN == 0 and epoch < settings.epochs:
-                    lesson = next(others, first)
-                if lesson is not first:
-                    beliefs = running.beliefs(*lesson.inputs)
-                target = torch.from_numpy(sharpened(beliefs, 2).T.copy())
-            advance(1)
-    return best
+
+    title, interval = "Training a teacher", _REFRESH
+
+    def __init__(
+        self, model: GraphTeacher, first: _Lesson, others: Iterator[_Lesson], known: int
+    ) -> None:
+        self.model, self.latest, self.epochs = model, copy.deepcopy(model), model.settings.epochs
+        self.first, self.lesson, self.others = first, first, others
+        rate, decay = model.settings.learning_rate, model.settings.weight_decay / known
+        self.optimiser = torch.optim.Adam(self.latest.parameters(), rate, weight_decay=decay)
+        self.beliefs: np.ndarray | None = None  # on the first lesson, as last scored
+        self.target = torch.empty(0)
+
+    def epoch(self, number: int) -> float:
+        if self.beliefs is not None and number % _REFRESH == 0:
+            self.lesson = self.lesson if number % _TURN else next(self.others, self.first)
+            if self.lesson is not self.first:
+                self.beliefs = self.model.beliefs(*self.lesson.inputs)
+            self.target = torch.from_numpy(sharpened(self.beliefs, 2).T.copy())
+        (inputs, labels, split), settings = self.lesson, self.model.settings
+        logits = self.latest.train()(*inputs)
+        known = torch.from_numpy(labels[split.train]).long()
+        loss = functional.cross_entropy(logits[split.train], known)
+        if len(self.target):
+            weight = min(1, 2 * (number + 1) / self.epochs) * settings.consistency
+            loss = loss + weight * _inconsistency(logits, self.target, settings)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+        for mean, now in zip(self.model.parameters(), self.latest.parameters(), strict=True):
+            mean.data.lerp_(now.data, max(1 - _MEMORY, 2 / (number + 2)))
+        return loss.item()
+
+    def score(self) -> float:
+        self.beliefs = self.model.beliefs(*self.first.inputs)
+        return self.first.score(self.beliefs)
 
 
 class Teachers:
@@ -172,7 +179,8 @@ class Teachers:
             model = GraphTeacher(first.inputs[0], graph.classes, settings, own_seed)
             if not checkpoint.get(stage):
                 others = (_Lesson.of(each, self.columns) for each in resample())
-                checkpoint.put(stage, _train(model, first, others, len(split.train)))
+                _Teaching(model, first, others, len(split.train)).fit()
+                checkpoint.put(stage, weights_of(model))
             load_weights(model, checkpoint.get(stage))
             self.models.append(model)
         del first

@@ -5,15 +5,16 @@ This package must stay one file: Lava's compiler executes every module beside a 
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neurograph.door import runtime as lava
-from neurograph.network import Network
-from neurograph.network.circuit import lower
+from neurograph.door.script import connect
 from neurograph.support.errors import InputError
-from neurograph.targets.graph import build
+
+if TYPE_CHECKING:
+    from neurograph.network import Network
 
 
 class EventSource(lava.AbstractProcess):
@@ -55,6 +56,27 @@ class SharedSinkModel(lava.PyLoihiProcessModel):
         self.proc_params["record"][self.time_step - 1] = self.a_in.recv()
 
 
+class SharedProbe(lava.AbstractProcess):
+    """Copies a Var at the end of Lava's step `time` into such an array."""
+
+    def __init__(self, *, record: np.ndarray, time: int) -> None:
+        super().__init__(record=record, time=time)
+        self.state = lava.RefPort(shape=record.shape)
+
+
+@lava.implements(proc=SharedProbe, protocol=lava.LoihiProtocol)
+@lava.requires(lava.CPU)
+@lava.tag("fixed_pt")
+class SharedProbeModel(lava.PyLoihiProcessModel):
+    state = lava.LavaPyType(lava.PyRefPort.VEC_DENSE, np.int32)
+
+    def post_guard(self) -> bool:
+        return bool(self.time_step == self.proc_params["time"])
+
+    def run_post_mgmt(self) -> None:
+        self.proc_params["record"][:] = self.state.read()
+
+
 class NetworkProcess(lava.AbstractProcess):
     """A trained network to wire into your own graph, made of stock Processes.
 
@@ -64,13 +86,19 @@ class NetworkProcess(lava.AbstractProcess):
     """
 
     def __init__(self, network: Network) -> None:
+        # Lava's own process does not wait for these imports.
+        from neurograph.network.circuit import lower
+        from neurograph.targets.blueprint import blueprint
+        from neurograph.targets.layouts import require_single_nodes
+
         super().__init__()
-        self.circuit = lower(network)
-        outputs = {n: p for n, p in self.circuit.populations.items() if p.readout is not None}
+        require_single_nodes(network, "a NetworkProcess")
+        circuit = lower(network)
+        outputs = {name: circuit.populations[name] for name in network.outputs}
         if len({(population.size, population.offset) for population in outputs.values()}) > 1:
             raise InputError("The branches of this network differ in depth or in spike signs.")
-        self.outputs = list(outputs)
-        self.period, self.latency = self.circuit.period, self.circuit.latency
+        self.blueprint, self.outputs = blueprint(circuit), network.outputs
+        self.period, self.latency = circuit.period, outputs[self.outputs[0]].offset - 1
         self.s_in = lava.InPort(shape=(network.inputs,))
         self.s_out = lava.OutPort(shape=(outputs[self.outputs[0]].size,))
 
@@ -79,7 +107,7 @@ class NetworkProcess(lava.AbstractProcess):
 @lava.tag("fixed_pt")
 class NetworkProcessModel(lava.AbstractSubProcessModel):
     def __init__(self, proc: Any) -> None:
-        processes = build(proc.circuit, proc.s_in)
+        processes = connect(proc.blueprint, {"input": proc.s_in})
         self.__dict__.update(processes)  # Lava looks for sub-Processes among the attributes
         for name in proc.outputs:
             processes[name].s_out.connect(proc.s_out)

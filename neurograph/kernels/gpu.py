@@ -13,7 +13,6 @@ import triton
 import triton.language as tl
 
 from neurograph.kernels import neurons
-from neurograph.nn.fast import factors
 
 BLOCK = 256
 
@@ -140,7 +139,7 @@ def _launch(
 
 
 class Dynamics(torch.autograd.Function):
-    """As `fast.Dynamics`."""
+    """As `nn.fast.Dynamics`."""
 
     @staticmethod
     def forward(
@@ -156,7 +155,7 @@ class Dynamics(torch.autograd.Function):
             torch.empty_like(drive),
         )
         _launch(integrate, drive.shape, table.shape[1], (voltage, values, spikes), keeps)
-        ctx.saved = voltage, values, factors(keeps, surrogate)
+        ctx.saved = voltage, values, neurons.factors(keeps, surrogate)
         return spikes
 
     @staticmethod

@@ -10,15 +10,14 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from neurograph.classifier import Inputs, encode_as
 from neurograph.data import Graphs, Images, Ratings
 from neurograph.features.pairs import Pairs, pair_rates
 from neurograph.features.pixels import Pixels
 from neurograph.features.splines import Splines
 from neurograph.kernels.windows import Windows
-from neurograph.nn.block import Fired, Spikes
-from neurograph.nn.model import Picks
+from neurograph.spikes import SpikeTrains
 from neurograph.support.limits import reserve
+from neurograph.training.classifier import Inputs, encode_as
 from neurograph.training.operators import Operator
 from neurograph.training.recipe import GraphEncoder, ImageEncoder, RatingEncoder, Recipe
 
@@ -26,12 +25,13 @@ _TURN, _ZOOM, _SHIFT = 0.2, 0.1, 0.15  # the most distortion: radians; shares of
 _PRIOR, _POWER = 5, 0.75  # a sum of messages is divided by (degree + prior)^power
 
 
-class Front(torch.nn.Module):
+class InputStage(torch.nn.Module):
     """Gives the input spikes of some samples. It stays on the host."""
 
     inputs: int
     convolutions: tuple[tuple[Windows, int], ...] = ()
     weight_decay = 0.0
+    fewest_batches = 1
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
@@ -44,13 +44,13 @@ class Front(torch.nn.Module):
         """The same without torch, to be stored with the network."""
         raise NotImplementedError
 
-    def forward(self, picks: Picks) -> Spikes:
-        rates = self.rates(picks.rows, np.random.default_rng([picks.seed, picks.rows[0]]))
-        trains = encode_as(self.recipe, rates.detach().numpy(), picks.seed, picks.rows)
-        return Fired(trains, rates) if rates.requires_grad else trains
+    def forward(self, rows: np.ndarray, seed: int) -> SpikeTrains:
+        rates = self.rates(rows, np.random.default_rng([seed, rows[0]]))
+        trains = encode_as(self.recipe, rates.detach().numpy(), seed, rows)
+        return replace(trains, differentiable=rates) if rates.requires_grad else trains
 
 
-class ImageFront(Front):
+class ImageStage(InputStage):
     """Turns, zooms and shifts each training image a little, afresh each time."""
 
     def __init__(
@@ -88,7 +88,7 @@ def _times(matrix: Any, dense: torch.Tensor) -> torch.Tensor:
     return Operator(matrix)(dense) if sparse.issparse(matrix) else torch.from_numpy(matrix) @ dense
 
 
-class SplineFront(Front):
+class SplineStage(InputStage):
     def __init__(
         self, graphs: Graphs, train: np.ndarray, recipe: Recipe, settings: GraphEncoder, seed: int
     ) -> None:
@@ -109,11 +109,13 @@ class SplineFront(Front):
         return replace(self.splines, weights=self.weights.detach().numpy().copy())
 
 
-class RatingFront(Front):
+class RatingStage(InputStage):
     """GC-MC's convolution on the graph of training ratings, with ordinal weight sharing.
 
-    The ratings that a batch is to predict send no messages.
+    The ratings that a batch is to predict send no messages, so it must be a small part of them.
     """
+
+    fewest_batches = 10
 
     def __init__(
         self,
@@ -173,4 +175,4 @@ class RatingFront(Front):
         return Pairs(*names, np.hstack([user, user]), np.hstack([item, -item]), self.senders.nnz)
 
 
-FRONTS: dict[str, Any] = {"images": ImageFront, "graphs": SplineFront, "ratings": RatingFront}
+STAGES: dict[str, Any] = {"images": ImageStage, "graphs": SplineStage, "ratings": RatingStage}

@@ -1,0 +1,123 @@
+"""`simulate` and `export`. Neither imports torch."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from neurograph.evaluation.evidence import Evidence
+from neurograph.evaluation.report import Simulation
+from neurograph.hardware.loihi2 import Loihi2
+from neurograph.network.emulator import emulate
+from neurograph.network.events import EventCounts
+from neurograph.storage import files
+from neurograph.storage.folders import spare_runs
+from neurograph.storage.runs import Run, open_classifier, open_run
+from neurograph.support.errors import InputError
+from neurograph.support.limits import reserve
+from neurograph.targets.lava import Lava
+from neurograph.targets.lava_folder import lava_files
+from neurograph.targets.layouts import choose
+from neurograph.targets.shards import Sharded
+from neurograph.targets.target import Emulator, Target
+from neurograph.targets.verify import verify
+from neurograph.tasks.task import accuracy
+
+
+def target_for(
+    backend: str, layout: str = "abreast", jobs: int | None = None, scheduler: str | None = None
+) -> Target:
+    targets = {each.name: each for each in (Lava(layout), Emulator(), Loihi2())}
+    if backend not in targets:
+        raise InputError(f"Unknown back end '{backend}'; choose lava, emulator or loihi2.")
+    return Sharded(targets[backend], jobs, scheduler)
+
+
+def _first(stored: Run, limit: int | None) -> Evidence:
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+    return stored.test.first(stored.network, limit)
+
+
+def simulate(
+    run: Run | str | Path,
+    backend: str = "lava",
+    *,
+    limit: int | None = None,
+    layout: str = "abreast",
+    save_spikes: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Simulation:
+    """Run the first `limit` test nodes and compare every spike with the trained model's.
+
+    The comparison is under the back end's name in the result. A run on Lava or Loihi goes into
+    the run's report, unless that has a clean run of more nodes. Shards of the nodes go to `jobs`
+    local processes, or to the workers of a Dask `scheduler`.
+    """
+    started, stored = time.perf_counter(), open_run(run)
+    network, report, test = stored.network, stored.report, _first(stored, limit)
+    layout, target = choose(network, layout), target_for(backend, layout, jobs, scheduler)
+    if save_spikes is not None:
+        spare_runs(Path(save_spikes))
+        size = len(test.places) * network.inputs * network.steps
+        reserve(2 * size, "The input spikes", "lower --limit")
+    found = target.run(network, *test.given)
+    priced = report["data"]["nodes"] if network.uses_edges else report["data"]["split"]["test"]
+    events = EventCounts(**report["events"]) if len(found) == priced else None
+    check = verify(found, emulate(network, *test.given), test.spikes, test.places, events)
+    if backend == "lava":
+        check["layout"] = layout
+    seconds = time.perf_counter() - started
+    if save_spikes is not None:
+        vectors = {"input": test.trains.dense(), "output": found.output(test.places)}
+        with files.replacing(Path(save_spikes)) as temporary, temporary.open("wb") as file:
+            np.savez_compressed(file, nodes=test.nodes, labels=test.labels, **vectors)  # type: ignore[arg-type]
+    checks = cast(dict[str, Any], report)  # which holds each under its back end's name
+    as_many = check["nodes"] >= checks.get(backend, {"nodes": 0})["nodes"]
+    if backend != "emulator" and (as_many or check["mismatched_spikes"]):
+        checks[backend], report["seconds"]["simulate"] = check, seconds
+        stored.save_report()
+    result = {
+        "backend": backend,
+        "data": report["data"],
+        "steps": network.steps,
+        "accuracy": {"test": accuracy(found.decide().take(test.places), test.labels)},
+        "events": check["events"],
+        backend: check,
+        "seconds": {"simulate": seconds},
+    }
+    return cast(Simulation, result)
+
+
+def export(
+    run: Run | str | Path, to: str | Path, format: str = "netx", *, limit: int | None = None
+) -> dict[str, Any]:
+    """Write the network for lava-dl's netx or as a NIR graph, or refuse if that would change it.
+
+    The format `lava` is a folder that runs the first `limit` test nodes on stock Lava.
+    """
+    if format == "lava":
+        stored = open_run(run)
+        network, test = stored.network, _first(stored, limit)
+        contents = {Path(to, n): c for n, c in lava_files(network, test.given, test.places).items()}
+        for path in contents:
+            spare_runs(path)
+        files.write(contents)
+        return {"format": format, "file": str(to), "steps": network.steps}
+    if format == "netx":
+        from neurograph.targets.netx import write_netx as write
+    elif format == "nir":
+        from neurograph.targets.nir import write_nir as write
+    else:
+        raise InputError(f"Unknown format '{format}'; choose lava, netx or nir.")
+    if limit is not None:
+        raise InputError(f"A limit goes with --format lava; {format} holds no test nodes.")
+    network = open_classifier(run).network
+    spare_runs(Path(to))
+    with files.replacing(Path(to)) as temporary:
+        write(network, temporary)
+    return {"format": format, "file": str(to), "steps": network.steps}

@@ -1,0 +1,154 @@
+"""Runs the spiking network of this folder on stock Lava Processes: python run.py OUT.npz
+
+OUT.npz gets `output`, the (nodes, classes, steps) spikes without latency, and `nodes`, their row
+numbers. blueprint.json lists the Processes with their arguments and wiring, and arrays.npz holds
+the weights and the input spikes. It needs lava-nc 0.10, NumPy and SciPy.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import multiprocessing
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from operator import methodcaller
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+_MODULES = {
+    "LIF": "lif",
+    "LIFReset": "lif",
+    "Dense": "dense",
+    "Sparse": "sparse",
+    "DelaySparse": "sparse",
+    "Conv": "conv",
+}
+_BUFFER = 40_000_000  # input values at a time
+
+
+@contextmanager
+def repairs() -> Iterator[None]:
+    """Import from Lava inside this block, which its last release needs on newer Pythons."""
+    dataclass, set_start_method = dataclasses.dataclass, multiprocessing.set_start_method
+
+    def hashable_byte_encoder(cls: Any = None, /, **options: Any) -> Any:
+        # Lava uses a ByteEncoder as a field default, which Python 3.11 wants hashable.
+        if cls is not None and cls.__name__ == "ByteEncoder":
+            options["unsafe_hash"] = True
+        return dataclass(cls, **options)
+
+    dataclasses.dataclass = hashable_byte_encoder
+    # Lava sets the start method when imported, which fails if anything has fixed it before.
+    multiprocessing.set_start_method = lambda *_: None
+    try:
+        yield
+    finally:
+        dataclasses.dataclass = dataclass
+        multiprocessing.set_start_method = set_start_method
+
+
+def prepare_runtime() -> None:
+    with repairs():
+        from lava.magma.core.process.ports.ports import ReshapePort
+        from lava.magma.core.process.process import AbstractProcess  # noqa: F401
+
+    multiprocessing.set_start_method("fork", force=True)
+    # Lava reshapes with a keyword that NumPy 2.4 has removed.
+    ReshapePort.get_transform_func_fwd = lambda port: methodcaller("reshape", port.shape)
+
+
+def connect(blueprint: Mapping[str, Any], ports: Mapping[str, Any]) -> dict[str, Any]:
+    """Make the Processes, feed them from the `ports` of the sources, and return them by name."""
+    from lava.utils.weightutils import SignMode
+
+    def make(part: Mapping[str, Any], **more: Any) -> Any:
+        module = import_module(f"lava.proc.{_MODULES[part['process']]}.process")
+        return getattr(module, part["process"])(**part["arguments"], **more)
+
+    made = {
+        name: make(part, shape=(part["size"],)) for name, part in blueprint["populations"].items()
+    }
+    for number, part in enumerate(blueprint["synapses"]):
+        source, image = part["source"], part["process"] == "Conv"
+        synapses = make(part) if image else make(part, sign_mode=SignMode.MIXED)
+        made[f"synapses {number}"] = synapses
+        port = ports[source] if source in ports else made[source].s_out
+        (port.reshape(synapses.s_in.shape) if image else port).connect(synapses.s_in)
+        (synapses.a_out.flatten() if image else synapses.a_out).connect(made[part["target"]].a_in)
+    return made
+
+
+def buffered(source: Mapping[str, Any], start: int, stop: int, steps: int) -> Any:
+    """A Process that sends a source's spikes from step `start` to `stop`, and then none."""
+    from lava.proc.io.source import RingBuffer
+
+    data, now = np.zeros((source["size"], steps), np.int32), source["times"]
+    sent = (start <= now) & (now < stop)
+    data[source["lines"][sent], now[sent] - start] = 1
+    return RingBuffer(data=data)
+
+
+def by_node(record: np.ndarray, latency: int, period: int, turns: int, copies: int) -> np.ndarray:
+    """A population's (Lava steps, size) record as (nodes, period, neurons)."""
+    turn_by_turn = record[latency:][: turns * period].reshape(turns, period, copies, -1)
+    return turn_by_turn.transpose(0, 2, 1, 3).reshape(turns * copies, period, -1)
+
+
+def run(blueprint: Mapping[str, Any], first: int, turns: int) -> np.ndarray:
+    """The output of some turns. In each, every copy of the network takes one node."""
+    from lava.magma.core.run_conditions import RunSteps
+    from lava.magma.core.run_configs import Loihi2SimCfg
+    from lava.proc.io.sink import RingBuffer
+
+    period, copies = blueprint["period"], blueprint["copies"]
+    steps, span = turns * period + blueprint["latency"], (first * period, (first + turns) * period)
+    sources = {name: buffered(each, *span, steps) for name, each in blueprint["sources"].items()}
+    made, sinks = connect(blueprint, {name: each.s_out for name, each in sources.items()}), {}
+    for name in blueprint["outputs"]:
+        sinks[name] = RingBuffer(shape=made[name].s_out.shape, buffer=steps)
+        made[name].s_out.connect(sinks[name].a_in)
+    try:
+        sources["input"].run(RunSteps(steps), Loihi2SimCfg(select_tag="fixed_pt"))
+        records = {name: sink.data.get().T.astype(np.int8) for name, sink in sinks.items()}
+    finally:
+        sources["input"].stop()
+    parts = [
+        by_node(records[name], output["latency"], period, turns, copies) @ output["to_classes"]
+        for name, output in blueprint["outputs"].items()
+    ]
+    return sum(parts[1:], parts[0])[:, : blueprint["steps"]].transpose(0, 2, 1)
+
+
+def read(folder: Path) -> dict[str, Any]:
+    def revive(value: dict[str, Any]) -> Any:
+        if "array" in value:
+            return arrays[value["array"]]
+        if "csr" in value:
+            return sparse.csr_matrix(tuple(value["csr"]), tuple(value["shape"]))
+        return {k: tuple(v) if k == "input_shape" else v for k, v in value.items()}
+
+    with np.load(folder / "arrays.npz") as arrays:
+        return dict(json.loads((folder / "blueprint.json").read_text(), object_hook=revive))
+
+
+def main(target: str) -> None:
+    prepare_runtime()
+    blueprint = read(Path(__file__).parent)
+    lines, turns = sum(each["size"] for each in blueprint["sources"].values()), blueprint["turns"]
+    size = max(_BUFFER // (lines * blueprint["period"]), 1)
+    waves = [run(blueprint, first, min(size, turns - first)) for first in range(0, turns, size)]
+    output = np.concatenate(waves)[blueprint["reported"]]
+    np.savez_compressed(target, output=output, nodes=blueprint["nodes"])
+    print(f"Wrote {np.count_nonzero(output)} output spikes of {len(output)} nodes to {target}.")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(sys.argv[1])

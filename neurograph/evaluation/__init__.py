@@ -1,0 +1,1 @@
+"""Scoring a trained network and pricing its events. Test labels are first read here."""

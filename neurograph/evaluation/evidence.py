@@ -1,0 +1,61 @@
+"""What a run keeps so that it can be verified later, without its data or torch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from neurograph.data import Data, Graph
+from neurograph.network import Network
+from neurograph.network.activity import Activity
+from neurograph.network.edges import Edges
+from neurograph.spikes import SpikeTrains
+from neurograph.targets.target import Input
+
+if TYPE_CHECKING:
+    from neurograph.training.method import Candidate
+
+MOST_SAMPLES = 100_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Test samples, and what the trained SLAYER model fired for them."""
+
+    given: Input  # to those samples, or to the whole graph that they are in
+    places: np.ndarray  # of the test samples there
+    labels: np.ndarray
+    spikes: np.ndarray  # (test samples, classes, steps)
+
+    @property
+    def nodes(self) -> np.ndarray:
+        return self.given.trains.nodes[self.places]
+
+    @property
+    def trains(self) -> SpikeTrains:
+        return self.given.trains[self.places]
+
+    def first(self, network: Network, limit: int | None) -> Evidence:
+        """Of the first test samples alone; spikes from any other nodes of a graph are replayed."""
+        if limit is None or limit >= len(self.places):
+            return self
+        (given,) = self.given.parts(network, [self.places[:limit]])
+        return Evidence(given, np.arange(limit), self.labels[:limit], self.spikes[:limit])
+
+
+def evidence_of(
+    chosen: Candidate, data: Data, edges: Edges | None, test: np.ndarray, whole: Activity | None
+) -> Evidence:
+    """`whole` is what the network did on the graph of those `edges`."""
+    rows = test = test[:: -(-len(test) // MOST_SAMPLES)]
+    places = np.arange(len(test))
+    if isinstance(data, Graph) and edges is not None and whole is not None:
+        if data.large:
+            edges = whole.part(edges, test)
+        else:
+            rows, places = np.arange(data.nodes), test
+    trains = chosen.classifier.trains(chosen.rates, rows)
+    spikes = chosen.model.bind(edges).spikes(trains).numpy()[places]
+    return Evidence(Input(trains, edges), places, data.labels[test], spikes)

@@ -1,0 +1,52 @@
+"""Running a network over any number of samples on the emulator."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from neurograph.evaluation.rate_model import Counted, plain_classes
+from neurograph.features.rates import Rates
+from neurograph.hardware.fit import Load
+from neurograph.network.activity import Activity
+from neurograph.network.edges import Edges
+from neurograph.network.emulator import emulate
+from neurograph.network.events import EventCounts
+from neurograph.tasks.readout import Decision
+from neurograph.training.classifier import Classifier
+
+
+class Outcome(NamedTuple):
+    """Costs are means over the samples that ran."""
+
+    rows: np.ndarray  # those samples: the ones asked for, or all of a graph's nodes
+    decision: Decision
+    plain_classes: np.ndarray  # by the rate model
+    events: EventCounts
+    filled: float  # the inputs whose rate is not 0
+    dense_macs: float  # of the rate model
+    sparse_macs: float
+    load: Load
+    activity: Activity | None  # of a whole graph
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        order = np.argsort(self.rows, kind="stable")
+        return order[np.searchsorted(self.rows, rows, sorter=order)]
+
+
+def outcome(classifier: Classifier, rates: Rates, edges: Edges | None, rows: np.ndarray) -> Outcome:
+    network, counted = classifier.network, Counted(edges)
+    parts, events, filled, load = [], EventCounts(), 0, None
+    for trains in classifier.batches(rates, rows):
+        load = load or Load.of(network, trains, edges)
+        plain = plain_classes(network, trains.mean_rates(), counted)
+        activity = emulate(network, trains, edges)
+        parts.append((trains.nodes, plain, *activity.decide()))
+        events, filled = events + activity.events, filled + trains.matrix.nnz
+    ran, plain, *decision = map(np.concatenate, zip(*parts, strict=True))
+    means = filled / len(ran), counted.dense / len(ran), counted.sparse / len(ran)
+    whole = activity if network.uses_edges else None
+    return Outcome(
+        ran, Decision(*decision), plain, events / len(ran), *means, load or Load(), whole
+    )

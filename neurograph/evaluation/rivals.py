@@ -1,0 +1,63 @@
+"""The graph networks without spikes that a run is compared with."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from neurograph.data import Graph, Split
+from neurograph.evaluation.comparison import baseline
+from neurograph.hardware.energy import Baseline
+from neurograph.support import progress
+
+if TYPE_CHECKING:
+    from neurograph.training.baselines import Learning
+    from neurograph.training.method import Candidate, Job
+
+MOST_NODES = 250_000
+
+
+def train_rivals(job: Job) -> dict[str, Learning]:
+    from neurograph.training.baselines import train_baseline
+
+    return {name: train_baseline(name, job.data, job.split, job.seed) for name in ("sgc", "gcn")}
+
+
+def graph_baselines(
+    graph: Graph, split: Split, trained: dict[str, Learning]
+) -> dict[str, Baseline]:
+    """SGC's classifier is a dense product with propagated features. From the raw graph it is
+    cheaper to multiply the sparse features first and propagate the logits.
+    """
+    results = {name: each.evaluate(graph, split) for name, each in trained.items()}
+    filled, degree = graph.features.nnz / graph.nodes, graph.adjacency.nnz / graph.nodes + 1
+    sgc = baseline(
+        "SGC",
+        results["sgc"]["accuracy"]["test"] if results else None,
+        graph.features.shape[1] * graph.classes,
+        (filled + 2 * degree) * graph.classes,
+    )
+    if not results:
+        return {"sgc": sgc}
+    accuracy, macs = results["gcn"]["accuracy"]["test"], results["gcn"]["macs"]["sparse_features"]
+    return {"sgc": sgc, "gcn": baseline("GCN", accuracy, None, macs)}
+
+
+def measure_gpu(
+    chosen: Candidate, graph: Graph, split: Split, trained: dict[str, Learning]
+) -> dict[str, Any] | None:
+    """None without a GPU that counts its energy."""
+    import torch
+
+    from neurograph.evaluation.measured import measure, workloads
+    from neurograph.hardware.meter import gpu_meter
+
+    try:
+        with gpu_meter() as meter:
+            if meter is None:
+                return None
+            trains = next(chosen.classifier.batches(chosen.rates, split.test))
+            jobs = workloads(chosen.classifier.network, trains.mean_rates(), graph, trained, "cuda")
+            return {"title": torch.cuda.get_device_name(), **measure(meter, jobs)}
+    except Exception as error:  # a driver's failure must not cost the trained network
+        progress.note(f"The GPU's energy could not be measured: {error}")
+        return None

@@ -1,0 +1,131 @@
+"""Evaluating a trained network on all the data, with the test labels."""
+
+from __future__ import annotations
+
+import platform
+import statistics
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from neurograph import __version__
+from neurograph.data import Data, Graph, Split
+from neurograph.data.graph import fingerprint
+from neurograph.evaluation import rivals
+from neurograph.evaluation.comparison import own_baselines, price
+from neurograph.evaluation.evidence import Evidence, evidence_of
+from neurograph.evaluation.outcome import outcome
+from neurograph.evaluation.report import DataSummary, NetworkSummary, Results
+from neurograph.features import Levels, Preprocessing
+from neurograph.hardware.energy import HostWork
+from neurograph.hardware.profiles import Profile
+from neurograph.support import progress
+from neurograph.training.classifier import Classifier
+
+if TYPE_CHECKING:
+    from neurograph.training.method import Candidate, Method
+
+
+def data_summary(graph: Data, split: Split, inductive: bool) -> DataSummary:
+    return {
+        "name": graph.name,
+        "task": graph.task,
+        **graph.sizes,  # type: ignore[typeddict-item]
+        "class_names": list(graph.class_names),
+        "split": {part: len(nodes) for part, nodes in vars(split).items()},
+        "inductive": inductive,
+        "notes": list(graph.notes),
+    }
+
+
+def evaluate(
+    method: Method,
+    chosen: Candidate,
+    data: Data,
+    split: Split,
+    profiles: dict[str, Profile],
+    baselines: bool,
+) -> tuple[Classifier, Evidence, Results]:
+    stopwatch, classifier = method.job.stopwatch, chosen.classifier
+    if len(data.labels) > len(method.job.data.labels):
+        with stopwatch("features"):
+            chosen = replace(chosen, rates=classifier.rates(data))
+    trained, others, measured = {}, {}, None
+    if isinstance(data, Graph):
+        if baselines and data.nodes > rivals.MOST_NODES:
+            progress.note(f"GCN and SGC are trained only up to {rivals.MOST_NODES:,} nodes.")
+        elif baselines:
+            with stopwatch("baselines"):
+                trained = rivals.train_rivals(method.job)
+                measured = rivals.measure_gpu(chosen, data, split, trained)
+        others = rivals.graph_baselines(data, split, trained)
+    with stopwatch("evaluate"):
+        teacher = None
+        if method.teachers and isinstance(data, Graph):
+            right = method.teachers(data).argmax(axis=1) == data.labels
+            teacher = {p: float(right[getattr(split, p)].mean()) for p in ("validation", "test")}
+        network, rates, edges = classifier.network, chosen.rates, classifier.edges(data)
+        test = outcome(classifier, rates, edges, split.test)
+        held = test if network.uses_edges else outcome(classifier, rates, edges, split.validation)
+        tested, validated = test.places(split.test), held.places(split.validation)
+        decisions = test.decision.take(tested), held.decision.take(validated)
+        scores = classifier.recipe.prediction.scores(*decisions, data, split)
+        propagation, clipped = rates.survey()
+        scanned = test.filled if rates.scanned is None else rates.scanned
+        layer = rates.layer_macs + rates.shared_macs / len(split.test)
+        host = HostWork(propagation, float(scanned + test.events.input_spikes), layer)
+        plain = float(np.mean(test.plain_classes[tested] == data.labels[split.test]))
+        others |= own_baselines(test, plain, host)
+        results: Results = {
+            "steps": network.steps,
+            **scores,
+            "network": _network_summary(classifier, rates.layer, clipped),
+            "events": asdict(test.events),
+            **price(network, test, scores["accuracy"]["test"], host, others, profiles),
+            "measured_gpu": measured,
+            "training": {
+                "seconds_per_epoch": statistics.median(chosen.history.seconds),
+                "device": str(method.device),
+                "history": vars(chosen.history),
+            },
+            "versions": _versions(),
+        }
+        if teacher:
+            results["teacher"] = teacher
+        evidence = evidence_of(chosen, data, edges, split.test, test.activity)
+    if clipped:
+        progress.note(f"{clipped:.2%} of the rates exceed 1 and are clipped.")
+    return _tied(classifier, data), evidence, results
+
+
+def _network_summary(classifier: Classifier, layer: str | None, clipped: float) -> NetworkSummary:
+    network, inputs = classifier.network, classifier.preprocessing
+    summary: NetworkSummary = {
+        "inputs": network.inputs,
+        "layers": {name: each.size for name, each in network.populations.items()},
+        "uses_edges": network.uses_edges,
+        "weight_bits": classifier.recipe.neurons.weight_bits,
+        "host_layer": layer,
+        "clipped_rates": clipped,
+    }
+    if isinstance(inputs, Preprocessing | Levels):
+        settings = (
+            inputs.settings if isinstance(inputs, Preprocessing) else classifier.recipe.features
+        )
+        summary["features"] = settings.model_dump(mode="json")
+    return summary
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("lava-nc", "lava-dl", "torch", "numba", "numpy")}
+    return {"neurograph": __version__, "python": platform.python_version(), **libraries}
+
+
+def _tied(classifier: Classifier, data: Data) -> Classifier:
+    """Features that are the identities of one graph's nodes mean nothing in another."""
+    inputs = classifier.preprocessing
+    if isinstance(data, Graph) and data.structural and isinstance(inputs, Preprocessing | Levels):
+        return replace(classifier, preprocessing=replace(inputs, graph=fingerprint(data.adjacency)))
+    return classifier

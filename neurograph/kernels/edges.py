@@ -1,0 +1,125 @@
+"""Synapses along a graph's edges. A matrix has a row for each source node."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+from numba.extending import register_jitable
+
+from neurograph.kernels.rows import share
+from neurograph.kernels.vectors import WORD, nonzero_bits, trailing_zeros
+
+Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR's indptr, indices and data
+_HALF, _LARGEST = np.float32(0.5), np.float32(127)
+
+
+@register_jitable
+def edge_weight(coefficient: Any, gain: Any) -> Any:
+    """The product of two float32 numbers or arrays as one of Lava's even 8-bit weights."""
+    halves = np.minimum(np.maximum(np.rint(coefficient * gain * _HALF), -_LARGEST), _LARGEST)
+    return halves + halves
+
+
+@njit(inline="always")
+def _send(
+    edges: Matrix, gains: np.ndarray, slot: int, sign: float, first: int, drive: np.ndarray
+) -> int:
+    (starts, targets, coefficients), reached = edges, 0
+    node, channel = divmod(np.intp(slot), len(gains))
+    gain = gains[channel] * np.float32(sign)
+    for k in range(np.uintp(starts[first + node]), np.uintp(starts[first + node + 1])):
+        weight = edge_weight(coefficients[k], gain)
+        drive[np.uintp(targets[k]), np.uintp(channel)] += weight
+        reached += weight != 0
+    return reached
+
+
+@njit(cache=True, error_model="numpy")
+def deliver(
+    edges: Matrix, gains: np.ndarray, spikes: np.ndarray, first: int, drive: np.ndarray
+) -> int:
+    """Add to the (nodes, channels) `drive` what the flat `spikes` of the source nodes from `first`
+    on send. Returns the synaptic operations; a weight that rounds to 0 is no synapse.
+    """
+    reached, whole = 0, len(spikes) - len(spikes) % WORD
+    for start in range(0, len(spikes), WORD):
+        bits = nonzero_bits(spikes, start) if start < whole else np.uint64(0)
+        for last in range(start, start if start < whole else len(spikes)):
+            bits |= np.uint64(spikes[last] != 0) << np.uint64(last - start)
+        while bits:
+            slot = start + np.intp(trailing_zeros(bits))
+            reached += _send(edges, gains, slot, spikes[slot], first, drive)
+            bits &= bits - np.uint64(1)
+    return reached
+
+
+@njit(cache=True, parallel=True, fastmath={"contract"})
+def feed_back(
+    outer: np.ndarray,
+    spikes: np.ndarray,
+    own: np.ndarray,
+    gathered: np.ndarray,
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """The gradient of one step's (nodes, channels) spikes, which act on the next step's drive.
+
+    `own` is that drive's gradient, and `gathered` the same summed over each node's edges.
+    The two rows of `weights` are what a spike sends along the edges and takes from its own neuron;
+    their gradients are added to the (parts, 2, channels) `sums`.
+    """
+    for part in prange(len(sums)):
+        for node in share(len(outer), part, len(sums)):
+            for channel in range(outer.shape[1]):
+                sent, kept = gathered[node, channel], own[node, channel]
+                gradient[node, channel] = (
+                    outer[node, channel] + weights[0, channel] * sent - weights[1, channel] * kept
+                )
+                if spikes[node, channel]:
+                    sums[part, 0, channel] += sent
+                    sums[part, 1, channel] -= kept
+
+
+@njit(cache=True, error_model="numpy")
+def normalise(edges: Matrix) -> np.ndarray:
+    """Each weight over the square roots of all that leaves its source and that enters its target.
+
+    Only exactly rounded arithmetic is used, so the synapses are the same on every machine.
+    """
+    starts, targets, weights = edges
+    entering, result = np.zeros(len(starts) - 1), np.zeros_like(weights)
+    for k in range(len(weights)):
+        entering[np.uintp(targets[k])] += weights[k]
+    for node in range(len(entering)):
+        own, leaving = range(np.uintp(starts[node]), np.uintp(starts[node + 1])), 0.0
+        for k in own:
+            leaving += weights[k]
+        for k in own:
+            if weights[k]:
+                result[k] = weights[k] / np.sqrt(leaving * entering[np.uintp(targets[k])])
+    return result
+
+
+@njit(cache=True)
+def entering(targets: np.ndarray, nodes: int) -> np.ndarray:
+    """`np.bincount` without its copy of the targets in 64 bits."""
+    counts = np.zeros(nodes, np.int64)
+    for target in targets:
+        counts[np.uintp(target)] += 1
+    return counts
+
+
+@njit(cache=True)
+def spread(edges: Matrix, values: np.ndarray) -> np.ndarray:
+    """What each node gets if every non-zero one of the (nodes, channels) values is sent on."""
+    (starts, targets, coefficients), result = edges, np.zeros_like(values)
+    for node in range(len(values)):
+        for channel in range(values.shape[1]):
+            value = values[node, channel]
+            if value != 0:
+                for k in range(np.uintp(starts[node]), np.uintp(starts[node + 1])):
+                    result[np.uintp(targets[k]), channel] += coefficients[k] * value
+    return result

@@ -1,0 +1,71 @@
+"""What a network did, on any target."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurograph.network.edges import Edges
+from neurograph.network.events import EventCounts
+from neurograph.network.network import Network
+from neurograph.network.projections import EdgeProjection
+from neurograph.spikes import SpikeTrains, joined
+from neurograph.tasks.readout import Decision, decide
+
+_SLOTS = 2**24  # of the output that are dense at a time
+
+
+@dataclass(frozen=True)
+class Activity:
+    network: Network
+    spikes: dict[str, SpikeTrains]  # of every population, without latency; twins come last
+    events: EventCounts  # the totals that the target counted
+    # The output's (nodes, classes) membrane at the last step, in weight units, if that breaks ties.
+    membrane: np.ndarray | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Activity]) -> Activity:
+        first, membranes = parts[0], [each.membrane for each in parts if each.membrane is not None]
+        return cls(
+            first.network,
+            {name: joined([each.spikes[name] for each in parts]) for name in first.spikes},
+            sum((each.events for each in parts), EventCounts()),
+            np.concatenate(membranes) if membranes else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.spikes[self.network.outputs[0]])
+
+    @property
+    def nodes(self) -> np.ndarray:
+        return self.spikes[self.network.outputs[0]].nodes
+
+    def output(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """The (nodes, classes, steps) sum of the outputs' spikes, in int8."""
+        classes = self.network.classes
+        rasters = [self.spikes[name][rows].raster() for name in self.network.outputs]
+        signed = [
+            r[..., :classes] - r[..., classes:] if r.shape[2] > classes else r for r in rasters
+        ]
+        return sum(signed[1:], signed[0]).transpose(1, 2, 0)
+
+    def decide(self) -> Decision:
+        size = _SLOTS // (self.network.classes * self.network.steps) + 1
+        starts = range(0, len(self), size)
+        return Decision.joined(self._decide(slice(start, start + size)) for start in starts)
+
+    def _decide(self, rows: slice) -> Decision:
+        output, last = self.output(rows), self.network.populations[self.network.outputs[0]]
+        if self.membrane is None or last.subtract is None:
+            return decide(output)
+        left = self.membrane[rows] - output[:, :, -1] * last.subtract
+        return decide(output, left / last.threshold)
+
+    def part(self, edges: Edges, rows: np.ndarray) -> Edges:
+        """The edges into some of the nodes, with the spikes that crossed them from the others."""
+        sent = {
+            each.source for each in self.network.projections if isinstance(each, EdgeProjection)
+        }
+        return edges.part(rows, {name: self.spikes[name] for name in sorted(sent)})

@@ -1,0 +1,101 @@
+"""The graph that a network is bound to: all of one, or a part and the spikes that enter it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from neurograph.kernels import edges as kernels
+from neurograph.spikes import SpikeTrains, joined
+from neurograph.support.errors import InputError
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The edges into the nodes that run. Make those of a whole graph with `of`.
+
+    The sources are those same nodes, followed by any that lie outside. The spikes of these are
+    known, and are replayed from `boundary`.
+    """
+
+    weights: sparse.csr_matrix  # (sources, nodes)
+    normalised: np.ndarray  # the same entries over the square roots of both ends' degrees
+    boundary: dict[str, SpikeTrains] = field(default_factory=dict)  # by population
+
+    @classmethod
+    def of(cls, adjacency: sparse.spmatrix | np.ndarray) -> Edges:
+        """Entry (i, j) is the weight of the edge that carries spikes from node i to node j."""
+        matrix = sparse.csr_matrix(adjacency, dtype=np.float32)
+        if matrix.shape[0] != matrix.shape[1] or not matrix.data.min(initial=0) >= 0:
+            raise InputError("An adjacency matrix must be square, with no negative weight.")
+        return cls(matrix, kernels.normalise((matrix.indptr, matrix.indices, matrix.data)))
+
+    @property
+    def nodes(self) -> int:
+        return int(self.weights.shape[1])
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        """The edges into each node."""
+        return kernels.entering(self.weights.indices, self.nodes)
+
+    def coefficients(self, normalise: bool) -> sparse.csr_matrix:
+        return self._normalised if normalise else self.weights
+
+    @cached_property
+    def _normalised(self) -> sparse.csr_matrix:
+        layout = self.weights.indices, self.weights.indptr
+        return sparse.csr_matrix((self.normalised, *layout), self.weights.shape)
+
+    def deliver(
+        self,
+        gains: np.ndarray,
+        normalise: bool,
+        spikes: np.ndarray,
+        outside: np.ndarray | None,
+        drive: np.ndarray,
+    ) -> int:
+        """Add one step's (nodes, neurons) spikes, and any from outside, to the neighbours' drive.
+
+        Returns the synaptic operations.
+        """
+        matrix, gains = self.coefficients(normalise), gains.astype(np.float32)
+        parts = matrix.indptr, matrix.indices, matrix.data
+        return sum(
+            kernels.deliver(parts, gains, sent.reshape(-1), first, drive)
+            for sent, first in ((spikes, 0), (outside, self.nodes))
+            if sent is not None
+        )
+
+    def replay(self, name: str, neurons: int, step: int) -> np.ndarray | None:
+        """The (outside nodes, neurons) spikes of a population at one step, as 1, 0 or -1."""
+        if name not in self.boundary:
+            return None
+        width = self.boundary[name].inputs
+        frame = self.boundary[name].matrix[:, step * width : (step + 1) * width]
+        frame = frame.astype(np.int8).toarray()
+        return frame if width == neurons else frame[:, :neurons] - frame[:, neurons:]
+
+    def part(self, rows: np.ndarray, spikes: Mapping[str, SpikeTrains]) -> Edges:
+        """The edges into some of the nodes, given what all of them fire along edges."""
+        own = np.full(self.weights.shape[0], -1, np.int32)
+        own[rows] = np.arange(len(rows))
+        entries = np.flatnonzero((own >= 0)[self.weights.indices])
+        source = np.searchsorted(self.weights.indptr, entries, side="right") - 1
+        others = np.flatnonzero((np.bincount(source, minlength=len(own)) > 0) & (own < 0))
+        target = own[self.weights.indices[entries]]
+        own[others] = len(rows) + np.arange(len(others))
+        shape = len(rows) + len(others), len(rows)
+        places = sparse.csr_matrix((entries, (own[source], target)), shape)
+        weights = self.weights.data[places.data], places.indices, places.indptr
+        near, far = others[others < self.nodes], others[others >= self.nodes] - self.nodes
+        boundary = {
+            name: joined([each[near].compact(), *([self.boundary[name][far]] if len(far) else [])])
+            for name, each in spikes.items()
+            if len(others)
+        }
+        return Edges(sparse.csr_matrix(weights, shape), self.normalised[places.data], boundary)

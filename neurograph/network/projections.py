@@ -1,0 +1,105 @@
+"""The synapses from one population to another. None of their weights depends on a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from neurograph.network.populations import MAX_WEIGHT, MIN_WEIGHT, outside, refuse
+
+if TYPE_CHECKING:
+    from neurograph.kernels.windows import Windows
+
+INPUT = "input"  # the source that stands for the host's spikes
+MAX_EXPONENT = 7
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Dense or convolutional synapses within a node. Each stands for its weight x 2^exponent.
+
+    With `windows`, a row of `weights` is a filter, which has a neuron in each window.
+    """
+
+    source: str
+    target: str
+    weights: np.ndarray  # (target neurons, source neurons) or (filters, inputs of a window); even
+    exponent: int = 0
+    sparse: bool = False  # whether zero weights are left out when it is deployed
+    windows: Windows | None = None
+
+    def __post_init__(self) -> None:
+        refuse(f"the projection from {self.source} to {self.target}", self._faults())
+
+    def _faults(self) -> Iterator[str]:
+        if self.weights.ndim != 2 or not self.weights.size:
+            yield f"weights of shape {self.weights.shape} are not a matrix"
+        if (windows := self.windows) is not None:
+            if min(*windows[:-1], *windows.grid) < 1 or not 0 <= windows.padding < windows.kernel:
+                yield f"{windows} has an empty window, or none"
+            if self.weights.shape[1] != windows.size:
+                yield f"its windows hold {windows.size} inputs, not {self.weights.shape[1]}"
+            if self.sparse or self.exponent:
+                yield "a convolution stores every weight and has no exponent"
+        yield from outside("weights", self.weights, MIN_WEIGHT, MAX_WEIGHT)
+        yield from outside("the exponent", self.exponent, 0, MAX_EXPONENT)
+        if (self.weights % 2).any():
+            yield "weights must be even, since Lava drops the last bit of mixed-sign weights"
+        if np.abs(self.weights).sum(axis=1, dtype=np.int64).max() >= 2**24:
+            yield "one neuron's weights add up to more than 24 bits"
+
+    @property
+    def view(self) -> Windows:
+        """The windows; dense synapses have one, over all their sources."""
+        from neurograph.kernels.windows import Windows  # Lava's process does not wait for Numba
+
+        return self.windows or Windows(1, 1, self.weights.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The neurons of the target and of the source."""
+        rows, columns = self.weights.shape
+        return (
+            (rows * self.windows.places, self.windows.inputs) if self.windows else (rows, columns)
+        )
+
+    @property
+    def scaled(self) -> np.ndarray:
+        """The weights that the neurons feel."""
+        return self.weights.astype(np.int32) << self.exponent if self.exponent else self.weights
+
+    @property
+    def stored(self) -> np.ndarray | sparse.csr_matrix:
+        return sparse.csr_matrix(self.weights) if self.sparse else self.weights
+
+
+@dataclass(frozen=True)
+class EdgeProjection:
+    """Synapses along the graph's edges, from each neuron to its like at every neighbour.
+
+    A synapse weighs its neuron's gain x its edge's coefficient, rounded to an even 8-bit number.
+    The coefficient is the edge's weight, over the square root of both ends' degrees if `normalise`.
+    """
+
+    source: str
+    target: str
+    gains: np.ndarray
+    normalise: bool = True
+
+    def __post_init__(self) -> None:
+        refuse(f"the edges from {self.source} to {self.target}", self._faults())
+
+    def _faults(self) -> Iterator[str]:
+        if self.source == INPUT:
+            yield "they must start at a population, not at the input"
+        if self.gains.ndim != 1 or not self.gains.size:
+            yield f"gains of shape {self.gains.shape} are not one a neuron"
+        yield from outside("gains", self.gains, -(2**23), 2**23)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.gains), len(self.gains)

@@ -1,0 +1,79 @@
+"""The keywords of `train` and `run`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from neurograph.data import Data
+from neurograph.hardware.energy import dynamic_joules
+from neurograph.hardware.profiles import Chip, load_profile
+from neurograph.support.errors import InputError
+from neurograph.training.budget import Budget
+from neurograph.training.recipe import Recipe, recipe_for
+
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    recipe: Recipe | str | Path = "default"
+    changes: Mapping[str, Any] | None = None  # to the recipe's fields, as {"neurons.leak": 0.1}
+    seed: int = 0
+    steps: int | None = None
+    epochs: int | None = None
+    split: str = "auto"
+    inductive: bool = False
+    device: str = "auto"
+    out: str | Path | None = None  # where the run is stored, and interrupted training resumes
+    overwrite: bool = False
+    energy_budget: float | None = None
+    energy_device: str | Path = "loihi1"
+    profiles: Sequence[str | Path] = ()
+    baselines: bool = False  # for nodes, also train GCN and SGC, and measure them on any GPU
+    reading: Mapping[str, Any] | None = None  # the keywords of `load`
+    command: str | None = None  # how the report says that it was made
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed <= MAX_SEED:
+            raise InputError(f"The seed must be from 0 to {MAX_SEED}, not {self.seed}.")
+
+    @property
+    def folder(self) -> Path | None:
+        return None if self.out is None else Path(self.out)
+
+    def budget(self) -> Budget | None:
+        if (joules := self.energy_budget) is None:
+            return None
+        chip = load_profile(self.energy_device)
+        if not isinstance(chip, Chip):
+            raise InputError(
+                f"An energy budget needs a neuromorphic chip, and {self.energy_device} is a GPU."
+            )
+        if not 0 < joules < math.inf:
+            raise InputError(
+                f"The energy budget must be a positive number of joules, not {joules}."
+            )
+        return Budget(joules, chip.title, partial(dynamic_joules, chip=chip))
+
+    def recipe_for(self, data: Data) -> Recipe:
+        changes = {**(self.changes or {}), **({} if self.steps is None else {"steps": self.steps})}
+        if self.epochs is not None:
+            changes |= {"training.epochs": self.epochs, "training.updates": sys.maxsize}
+        recipe = recipe_for(data.task, self.recipe, data.name, changes)
+        if self.inductive and recipe.features.positions == "laplacian":
+            raise InputError(
+                "Laplacian positions cannot carry over to new nodes; drop --inductive."
+            )
+        return recipe
+
+    def as_call(self, source: Any, data: Data) -> str:
+        named = source if isinstance(source, str | Path | None) else data.name
+        given = ((each, getattr(self, each.name)) for each in fields(self))
+        changed = (f"{each.name}={value!r}" for each, value in given if value != each.default)
+        return f"neurograph.train({', '.join([repr(named), *changed])})"

@@ -1,0 +1,68 @@
+"""The whole product: load, train, evaluate and price, store, and verify on Lava."""
+
+from __future__ import annotations
+
+import uuid
+from contextlib import nullcontext
+from typing import Any
+
+from neurograph.data import choose_split, load
+from neurograph.deploying import simulate
+from neurograph.evaluation.report import Report
+from neurograph.evaluation.summary import data_summary, evaluate
+from neurograph.features.cache import caching_if_large
+from neurograph.hardware.profiles import load_profiles
+from neurograph.options import Options
+from neurograph.reports.wording import describe
+from neurograph.storage.folders import CHECKPOINT, claim
+from neurograph.storage.runs import Run
+from neurograph.support import progress
+from neurograph.support.stopwatch import Stopwatch
+
+
+def run(data: Any = None, *, baselines: bool = True, **options: Any) -> Run:
+    """`train`, then compare the network on Lava with the trained model, into `report["lava"]`."""
+    result = train(data, baselines=baselines, **options)
+    simulate(result, limit=result.classifier.recipe.prediction.on_lava)
+    return result
+
+
+def train(data: Any = None, **options: Any) -> Run:
+    """Train an integer network, evaluate it on the emulator and price its events.
+
+    `data` goes to `load`, and the keywords are the fields of `neurograph.options.Options`.
+    """
+    asked, stopwatch = Options(**options), Stopwatch()
+    budget, profiles = asked.budget(), load_profiles([*asked.profiles, asked.energy_device])
+    with stopwatch("load"):
+        loaded = load(data, **(asked.reading or {}))
+        split = choose_split(loaded, asked.split, asked.seed)
+    recipe, understood = asked.recipe_for(loaded), data_summary(loaded, split, asked.inductive)
+    for line in describe(understood), *loaded.notes:
+        progress.note(line)
+
+    folder = asked.folder
+    with claim(folder, asked.overwrite) if folder else nullcontext(), caching_if_large(loaded):
+        with stopwatch("train"):  # torch is imported only once the input is known to be good
+            from neurograph.training.method import Job, visible
+            from neurograph.training.search import best_network, method_for
+        seen = visible(loaded, split, asked.inductive)
+        job = Job(*seen, recipe, asked.seed, asked.device, stopwatch=stopwatch)
+        method = method_for(job.resumed(folder and folder / CHECKPOINT, asked.overwrite))
+        chosen = best_network(method, budget)
+        classifier, evidence, results = evaluate(
+            method, chosen, loaded, split, profiles, asked.baselines
+        )
+        report: Report = {
+            "id": uuid.uuid4().hex,
+            "command": asked.command or asked.as_call(data, loaded),
+            "data": understood,
+            "recipe": recipe.name,
+            "seed": asked.seed,
+            **results,
+            "seconds": dict(stopwatch.seconds),
+        }
+        result = Run(classifier, evidence, report, folder)
+        if folder:
+            result.write(folder)
+    return result

@@ -1,0 +1,73 @@
+"""Bringing the files of formats 1 and 2, whose networks are chains of layers, to format 3."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from neurograph.kernels.windows import Windows
+
+Stored = tuple[dict[str, np.ndarray], dict[str, Any]]
+_ENCODERS = {"images": "pixels", "graphs": "splines", "ratings": "pairs"}
+
+
+def classifier(arrays: dict[str, np.ndarray], header: dict[str, Any]) -> Stored:
+    """A layer `BRANCH.DEPTH` becomes a population of that name, and a projection into it."""
+    moved = {f"inputs/{k}": v for k, v in arrays.items() if k.startswith("columns/")}
+    moved |= {k: v for k, v in arrays.items() if k.startswith("inputs/")}
+    populations, projections, last = {}, [], {}
+    for number, (name, layer) in enumerate(header["layers"].items()):
+        branch, own = name.split(".")[0], f"layers/{name}/"
+        windows = Windows(*layer["windows"]) if "windows" in layer else None
+        vectors = {k.removeprefix(own): v for k, v in arrays.items() if k.startswith(own)}
+        weights = moved[f"network/projections/{number}/weights"] = vectors.pop("weights")
+        for vector, values in vectors.items():  # a filter had one entry for all its windows
+            tiled = np.tile(values, windows.places if windows else 1)
+            moved[f"network/populations/{name}/{vector}"] = tiled
+        decays = {key: layer[key] for key in ("current_decay", "voltage_decay")}
+        populations[name] = {"kind": "population", **decays}
+        ends = {"source": last.get(branch, "input"), "target": name}
+        projections.append(
+            {"kind": "projection", **ends, **{k: layer[k] for k in layer.keys() - decays}}
+        )
+        last[branch] = name
+        if not number:
+            inputs = windows.inputs if windows else weights.shape[1]
+    network = {
+        "kind": "network",
+        "inputs": inputs,
+        "populations": populations,
+        "projections": projections,
+        "outputs": list(last.values()),
+        "steps": header["steps"],
+    }
+    if "encoder" in header:
+        kind = next(kind for task, kind in _ENCODERS.items() if header["recipe"].get(task))
+        fitted = {"kind": kind, **header["encoder"]}
+    else:
+        fitted = {"kind": "propagation", "columns": {"kind": "columns"}}
+        fitted |= {"settings": header["features"], "graph": header["graph"]}
+    return moved, {**header, "network": network, "inputs": fitted}
+
+
+def evidence(arrays: dict[str, np.ndarray], encoder: str) -> Stored:
+    rates = {f"rates/{part}": arrays[part] for part in ("data", "indices", "indptr")}
+    rates |= {"rates/shape": arrays["rates"], "places": np.arange(len(arrays["nodes"]))}
+    return arrays | rates, {"encoder": encoder, "boundary": []}
+
+
+def report(stored: dict[str, Any]) -> dict[str, Any]:
+    """Adds the keys that are newer than it."""
+    stored["data"].setdefault("task", "nodes")
+    stored["network"].setdefault("host_layer", None)
+    stored["network"].setdefault("uses_edges", False)
+    stored["events"].setdefault("edge_synaptic_ops", 0.0)
+    for device in stored["energy"].values():
+        if device["kind"] == "gpu":
+            device.setdefault("baseline", "sgc")
+    for check in filter(None, map(stored.get, ("lava", "loihi2"))):
+        check.setdefault("populations", {})
+        check.setdefault("fault", None)
+        check.setdefault("passed", not check["mismatched_spikes"])
+    return stored

@@ -1,0 +1,66 @@
+"""A folder that runs a network on stock Lava, without neurograph."""
+
+from __future__ import annotations
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from neurograph.door import script
+from neurograph.network import Network
+from neurograph.support.limits import reserve
+from neurograph.targets import layouts
+from neurograph.targets.blueprint import blueprint
+from neurograph.targets.lava import require_exact, synapses_a_node
+from neurograph.targets.target import Input
+
+_SYNAPSE_BYTES = 60  # while it is laid out
+
+
+def lava_files(network: Network, given: Input, reported: np.ndarray) -> dict[str, bytes]:
+    """The chip layout with that input. Its script writes the output at the places `reported`."""
+    require_exact(network, given.trains, "chip")
+    if network.uses_edges:
+        size = _SYNAPSE_BYTES * synapses_a_node(network, *given).sum()
+        reserve(size, "The synapses of this graph", "export a part of it with --limit")
+    arranged = layouts.arrange(network, *given, "chip")
+    circuit, parts = layouts.split_by_threshold(arranged.circuit)
+    identity, outputs = np.eye(network.classes, dtype=np.int8), {}
+    for name in network.outputs:
+        to_classes = np.vstack([identity, -identity][: network.populations[name].signs])
+        for part, places in parts[name].items():
+            own = to_classes[places[places < len(to_classes)]] * network.outputs.count(name)
+            outputs[part] = {"latency": circuit.populations[part].offset - 1, "to_classes": own}
+    contents = {
+        "steps": network.steps,
+        "period": circuit.period,
+        "latency": circuit.latency,
+        "copies": arranged.copies,
+        "turns": arranged.turns,
+        **blueprint(circuit),
+        "sources": arranged.sources,
+        "outputs": outputs,
+        "reported": reported,
+        "nodes": given.trains.nodes[reported],
+    }
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if sparse.issparse(value):
+            return {"csr": [value.data, value.indices, value.indptr], "shape": value.shape}
+        if isinstance(value, np.generic):
+            return value.item()
+        arrays[name := str(len(arrays))] = value
+        return {"array": name}
+
+    text, buffer = json.dumps(contents, indent=1, default=set_aside), io.BytesIO()
+    np.savez(buffer, **arrays)
+    return {
+        "blueprint.json": text.encode(),
+        "arrays.npz": buffer.getvalue(),
+        "run.py": Path(script.__file__).read_bytes(),
+    }

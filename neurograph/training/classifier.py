@@ -1,0 +1,66 @@
+"""A trained classifier: all that it takes to go from data to a network's input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurograph.features import Levels, Preprocessing
+from neurograph.features.pairs import Pairs
+from neurograph.features.pixels import Pixels
+from neurograph.features.rates import Rates
+from neurograph.features.splines import Splines
+from neurograph.network import Network
+from neurograph.network.edges import Edges
+from neurograph.spikes import SpikeTrains, encode
+from neurograph.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+Inputs = Levels | Preprocessing | Pixels | Splines | Pairs
+_BATCH_VALUES, _LARGEST_BATCH = 2**25, 2**16
+
+
+@dataclass(frozen=True)
+class Classifier:
+    network: Network
+    preprocessing: Inputs
+    recipe: Recipe
+    seed: int
+    class_names: tuple[str, ...]
+    feature_names: tuple[str, ...] | None = None
+
+    def rates(self, data: Any) -> Rates:
+        return self.preprocessing.rates(data, self.network.steps)
+
+    def edges(self, data: Any) -> Edges | None:
+        return Edges.of(data.adjacency) if self.network.uses_edges else None
+
+    def trains(self, rates: Rates, rows: np.ndarray) -> SpikeTrains:
+        return encode_as(self.recipe, rates.of(rows), self.seed, rows)
+
+    def batches(self, rates: Rates, rows: np.ndarray) -> Iterator[SpikeTrains]:
+        """The input of those rows, a bounded batch at a time; or that of a whole graph at once."""
+        network = self.network
+        if network.uses_edges:
+            yield self.trains(rates, np.arange(rates.samples))
+            return
+        widest = max(
+            network.classes * network.steps, *(p.size for p in network.populations.values())
+        )
+        size = min(max(_BATCH_VALUES // widest, 256), _LARGEST_BATCH)
+        for start in range(0, len(rows), size):
+            yield self.trains(rates, rows[start : start + size])
+
+
+def encode_as(
+    recipe: Recipe,
+    rates: sparse.csr_matrix | np.ndarray,
+    seed: int,
+    nodes: np.ndarray | None = None,
+) -> SpikeTrains:
+    return encode(rates, recipe.steps, recipe.encoder, seed=seed, nodes=nodes)

@@ -1,0 +1,144 @@
+"""Surrogate gradients through time and along the edges, for inputs that are `Levels`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch.nn.utils import parametrize
+
+from neurograph.features import Levels
+from neurograph.features.levels import CONSTANT
+from neurograph.network.populations import MAX_WEIGHT
+from neurograph.nn import SpikingClassifier
+from neurograph.nn.block import SCALE
+from neurograph.spikes import SpikeTrains
+from neurograph.training.operators import dropped_entries
+from neurograph.training.recipe import Recipe
+from neurograph.training.trainer import Examples, Trainer
+
+X = eval(os.environ.get("X", "{}"))
+
+
+class ColumnWeights(torch.nn.Module):
+    """Makes the weights of a block's inputs from one weight a column, and a bias.
+
+    They act as if on centred features whose rows have about unit length. The constant inputs carry
+    the bias and the centring. One unit of that product is `unit` in SLAYER's weights.
+    """
+
+    def __init__(self, levels: Levels, shares: np.ndarray, unit: float, dropout: float) -> None:
+        super().__init__()
+        self.width, self.dropout, shares = levels.width, dropout, shares[:-CONSTANT]
+        length = np.sqrt(_variances(levels, shares).sum()) or 1.0
+        self.column, self.shares = torch.from_numpy(levels.column), torch.from_numpy(shares).float()
+        self.size, self.unit = torch.from_numpy(levels.size * np.float32(unit / length)), unit
+
+    def forward(self, weights: torch.Tensor) -> torch.Tensor:
+        column, shares, size = (
+            each.to(weights.device) for each in (self.column, self.shares, self.size)
+        )
+        limit, kept = MAX_WEIGHT / SCALE, 1 - self.dropout * self.training
+        lines = (weights.index_select(1, column) * (size / kept)).clamp(-limit, limit)
+        bias = (weights[:, -1] * self.unit - kept * lines @ shares) / CONSTANT
+        constant = bias.clamp(-limit, limit)[:, None].expand(-1, CONSTANT)
+        return torch.cat([lines, constant], dim=1)[..., None, None, None]
+
+    def right_inverse(self, weights: torch.Tensor) -> torch.Tensor:
+        """Where the columns' weights start, whatever the block's were."""
+        return torch.zeros(len(weights), self.width + 1)
+
+
+def _variances(levels: Levels, shares: np.ndarray) -> np.ndarray:
+    """Of each column's value. A node that passes a level has passed those before it."""
+    size = np.abs(levels.size)
+    group, reached = 2 * levels.column + (levels.size > 0), np.cumsum(size, dtype=np.float64)
+    reached -= (reached - size)[np.searchsorted(group, group)]
+    squares = np.bincount(levels.column, shares * (reached**2 - (reached - size) ** 2))
+    return squares - np.bincount(levels.column, shares * levels.size) ** 2
+
+
+class GraphTrainer(Trainer):
+    """Each epoch is one step on all nodes, each of which loses some of its columns."""
+
+    interval = 20
+
+    def __init__(
+        self,
+        network: SpikingClassifier,
+        recipe: Recipe,
+        seed: int,
+        levels: Levels,
+        trains: SpikeTrains,
+        targets: np.ndarray,
+    ) -> None:
+        assert recipe.edges is not None
+        self.layer, self.steps, self.trains = recipe.edges, recipe.steps, trains
+        self.taught = max(np.count_nonzero(targets.any(axis=1)), 1)
+        self.columns = np.append(levels.column, np.full(CONSTANT, -1))
+        many = len(np.unique(levels.column)) / X.get("many", 32)
+        self.dropout = self.layer.dropout * min(many, 1)
+        first, neurons = network.blocks[0], recipe.neurons
+        unit = X.get("unit", 0.36) * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
+        weights = ColumnWeights(levels, trains.counts()[1] / len(trains), unit, self.dropout)
+        parametrize.register_parametrization(first.synapse, "weight", weights, unsafe=True)
+        if first is not network.output:  # hidden neurons must differ
+            torch.nn.init.normal_(first.synapse.parametrizations.weight.original, std=1.0)
+        super().__init__(network, recipe, seed)
+        self.batch_size, self.examples = len(trains), Examples(self._inputs, targets)
+        self.targets = torch.from_numpy(targets)
+        self.chosen = self.targets.argmax(dim=1, keepdim=True)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        later, thresholds = super().parameter_groups()
+        settings = self.settings
+        later |= {"lr": later["lr"] * X.get("later", 0.02), "weight_decay": 0.0}
+        columns = {
+            "lr": settings.learning_rate,
+            "weight_decay": settings.weight_decay / self.taught,
+        }
+        return [
+            {"params": self.named(".original"), "betas": (0.9, 0.99), **columns},
+            {"params": self.named(".edge_gain"), "lr": self.layer.gain_learning_rate},
+            later,
+            thresholds,
+        ]
+
+    def order(self, random: np.random.Generator) -> np.ndarray:
+        return np.arange(self.batch_size)
+
+    def _inputs(self, _: np.ndarray, seed: int) -> SpikeTrains:
+        rates = self.trains.rates
+        marks = dropped_entries(rates, self.columns, self.dropout, np.random.default_rng(seed))
+        return replace(
+            self.trains, rates=sparse.csr_matrix((marks, rates.indices, rates.indptr), rates.shape)
+        )
+
+    def loss(self, rates: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
+        targets, chosen = self.targets.to(rates), self.chosen.to(rates.device)
+        spikes, taught = rates * self.steps, targets.sum(dim=1, keepdim=True)
+        own = spikes.gather(1, chosen)
+        rival = spikes.scatter(1, chosen, -torch.inf).max(dim=1, keepdim=True).values
+        hinges = (
+            self.layer.margin * (X.get("lead", 0.5) + rival - own).relu()
+            + X.get("fire", 0.02) * (1.5 - own).relu()
+        )
+        loss = self.task.loss(rates, targets) * len(rates) + (taught * hinges).sum()
+        return loss / self.taught + self.layer.spike_cost * spikes.relu().sum() / len(rates)
+
+    @torch.no_grad()
+    def clip(self) -> None:
+        for block in self.network.blocks[1:]:
+            block.clip()
+        self.network.output.edge_gain.clamp_(-abs(self.layer.gain), abs(self.layer.gain))
+
+    def finish(self) -> None:
+        """Leave the first block with plain weights."""
+        synapse = self.network.eval().blocks[0].synapse
+        weights = synapse.weight.detach()
+        parametrize.remove_parametrizations(synapse, "weight", leave_parametrized=False)
+        synapse.weight.data = weights

@@ -1,1 +1,0 @@
-"""What users call, from Python or through the command line."""
