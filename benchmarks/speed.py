@@ -33,7 +33,7 @@ import neurograph
 from neurograph.data import graph as graphs
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.spikes import encode
-from neurograph.targets.lava import run_on_lava
+from neurograph.targets.lava import Lava
 
 PAGE = Path(__file__).parents[1] / "docs" / "speed.md"
 SCRATCH = tempfile.TemporaryDirectory()
@@ -114,11 +114,11 @@ def lava() -> str:
     network = job.ours("fixed").export(32)
     for nodes in TESTED, 10 * TESTED:
         trains = encode(sparse.vstack([job.test] * (nodes // TESTED)), 32, "bernoulli")
-        ours = seconds(partial(run_on_lava, network, trains))
+        ours = seconds(partial(Lava().run, network, trains))
         started = time.perf_counter()
-        stock = run_on_lava(network, trains, "chip").output
+        stock = Lava("chip").run(network, trains).output()
         theirs = time.perf_counter() - started
-        differing = np.count_nonzero(stock != run_on_lava(network, trains).output)
+        differing = np.count_nonzero(stock != Lava().run(network, trains).output())
         spikes = f"{differing} of {stock.sum():,}"
         rows.append(
             [f"{nodes:,}", f"{ours:.2f}", f"{theirs:.1f}", f"**{theirs / ours:.1f}x**", spikes]

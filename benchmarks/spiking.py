@@ -12,11 +12,10 @@ from measure import Contest, Work, contest
 from scipy import sparse
 
 from neurograph.network.emulator import emulate
-from neurograph.network.events import activity_events
 from neurograph.nn import Neurons, SpikingClassifier, Windows
 from neurograph.spikes import encode
-from neurograph.training.loop import Examples, Trainer
-from neurograph.training.recipe import Training
+from neurograph.training.recipe import Recipe, Training
+from neurograph.training.trainer import Examples, Trainer
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,12 @@ class Job:
 
     def training(self) -> Contest:
         settings = Training(loss="mse-rate", batch_size=self.batch, learning_rate=0.002)
-        trainer = Trainer(self.ours(), settings)
+        trainer = Trainer(self.ours(), Recipe(steps=self.steps, training=settings), 0)
 
         def ours() -> float:
             trains = encode(self.rates, self.steps, "bernoulli")
-            return trainer.epoch(Examples(trains, self.targets), 0)
+            trainer.examples = Examples.of(trains, self.targets)
+            return trainer.epoch(0)
 
         rates, targets = self._dense(self.rates), torch.from_numpy(self.targets).to(self.device)
 
@@ -89,7 +89,7 @@ class Job:
         def classify() -> np.ndarray:
             trains = encode(self.test, self.steps, "bernoulli")
             output = (
-                emulate(network, trains).output
+                emulate(network, trains).output()
                 if self.device == "cpu"
                 else model.spikes(trains).numpy()
             )
@@ -111,4 +111,4 @@ class Job:
     def synaptic_ops(self) -> float:
         """Of one inference."""
         network, trains = self.ours().export(self.steps), encode(self.test, self.steps, "bernoulli")
-        return activity_events(network, trains, emulate(network, trains)).synaptic_ops * len(trains)
+        return emulate(network, trains).events.synaptic_ops

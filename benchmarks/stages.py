@@ -24,7 +24,7 @@ from neurograph.features.positions import random_walk
 from neurograph.kernels.csr import as_csr
 from neurograph.nn import Windows
 from neurograph.spikes import encode
-from neurograph.targets.lava import run_on_lava
+from neurograph.targets.lava import Lava
 
 TRAINED, TESTED, ON_LAVA = 512, 1000, 100
 _PEER_WALK_NODES = 8000  # AddRandomWalkPE's matrix powers fill up, and outgrow the memory
@@ -87,7 +87,7 @@ def _lava(job: Job) -> Contest:
         job.ours("fixed").export(job.steps),
         encode(job.test[:ON_LAVA], job.steps, "bernoulli"),
     )
-    ours, stock = (partial(run_on_lava, network, trains, each) for each in ("abreast", "chip"))
+    ours, stock = (partial(Lava(each).run, network, trains) for each in ("abreast", "chip"))
     return contest(ours, {"stock Lava graph": stock}, warm=True)
 
 

@@ -1,4 +1,4 @@
-"""Run a trained network on Loihi 2, one node at a time. This has never run on silicon.
+"""Run a trained network on Loihi 2. This has never run on silicon.
 
 It needs Intel's Lava extension and a board. With --simulate, the same graph of stock Processes
 runs on the simulator.
@@ -25,4 +25,4 @@ try:
 except neurograph.InputError as error:
     sys.exit(str(error))
 print(f"{check['nodes']} nodes ran, and {check['mismatched_spikes']} spikes differ.")
-sys.exit(check["mismatched_spikes"] > 0)
+sys.exit(check["fault"] or not check["passed"])

@@ -1,4 +1,7 @@
-"""Wire a trained network into your own Lava graph: python deploy/own_graph.py RUN_FOLDER"""
+"""Wire a trained network into your own Lava graph: python deploy/own_graph.py RUN_FOLDER
+
+The nodes stream through it one at a time, so train the run with `--recipe precomputed`.
+"""
 
 import sys
 

@@ -83,9 +83,9 @@ def test_a_killed_worker_loses_nothing(cluster, tmp_path):
     assert [each["square"] for each in results] == [0, 1, 4, 9, 16, 25]
 
 
-def test_a_scheduler_that_is_not_there_gets_a_message(trained, graph, monkeypatch):
+def test_a_scheduler_that_is_not_there_gets_a_message(precomputed, graph, monkeypatch):
     monkeypatch.setattr(workers, "_CONNECT_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(neurograph.InputError, match="Cannot reach a Dask scheduler"):
-            neurograph.predict(trained, graph, scheduler=f"127.0.0.1:{closed.getsockname()[1]}")
+            neurograph.predict(precomputed, graph, scheduler=f"127.0.0.1:{closed.getsockname()[1]}")

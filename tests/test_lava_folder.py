@@ -11,10 +11,18 @@ from neurograph.network.emulator import emulate
 from neurograph.targets.lava_folder import lava_files
 from neurograph.targets.target import Input
 
-ALONE = (
-    "import runpy, sys; sys.modules.update(dict.fromkeys(['neurograph', 'torch', 'numba']));"
-    "sys.argv = ['run.py', 'out.npz']; runpy.run_path('run.py', run_name='__main__')"
-)
+ALONE = """
+import runpy, sys
+
+class Absent:
+    def find_spec(self, name, *_):
+        if name in ("neurograph", "torch", "numba"):
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Absent())
+sys.argv = ["run.py", "out.npz"]
+runpy.run_path("run.py", run_name="__main__")
+"""
 
 
 def run_folder(folder):

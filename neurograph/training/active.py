@@ -47,7 +47,7 @@ class SpikingLearner:
             self.epochs += 1
 
     def answer(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        decision = decide(self.trainer.model.spikes(self.trains[nodes]).numpy())
+        decision = decide(self.trainer.network.spikes(self.trains[nodes]).numpy())
         counts = np.maximum(decision.counts, 0) + 1  # a silent node is as uncertain as can be
         return decision.classes, counts / counts.sum(axis=1, keepdims=True)
 
