@@ -73,7 +73,12 @@ def test_waves_of_a_graph_replay_what_crosses_their_boundary(kind, monkeypatch):
     monkeypatch.setattr(lava, "_WAVE_SYNAPSES", 1000)
     monkeypatch.setattr(lava.LavaWorker, "run", lambda *a: waves.append(a[1]) or run(*a))
     assert_same_activity(Lava().run(*case), emulate(*case))
-    assert len(waves) > 1 and any(len(each["lines"]) for wave in waves for name, each in wave.sources.items() if name.endswith("outside"))
+    assert len(waves) > 1 and any(
+        len(each["lines"])
+        for wave in waves
+        for name, each in wave.sources.items()
+        if name.endswith("outside")
+    )
     assert {each["process"] for each in waves[0].blueprint["populations"].values()} == {"LIF"}
 
 

@@ -32,7 +32,10 @@ class GraphConv(Dense):
     edge's weight, over the square roots of both ends' degrees if `normalise`. With a subtractive
     reset, spike counts approach r = relu(XW + gain S r), a personalised PageRank.
 
-    Each neuron's gain and threshold are learned, and gradients pass through its subtraction.
+    With an `input_gain`, neuron i also hears input i at each neighbour, in the same step. That lets
+    neighbours outweigh a node's own input. The input must then be another block's spikes.
+
+    Each neuron's gains and threshold are learned, and gradients pass through its subtraction.
     `graph` is what `bind` takes. The block takes and gives spikes as `Dense` does, for all nodes.
     """
 
@@ -44,31 +47,39 @@ class GraphConv(Dense):
         graph: Any = None,
         *,
         gain: float = 0.8,
+        input_gain: float | None = None,
         normalise: bool = True,
     ) -> None:
         settings = settings or GRAPH_NEURONS
         if settings.negative_factor or settings.bias:
             raise InputError("A GraphConv has neither negative spikes nor a bias.")
+        if input_gain is not None and inputs != neurons:
+            raise InputError("A GraphConv with an input gain has as many inputs as neurons.")
         super().__init__(inputs, neurons, settings)
         self.edge_gain = torch.nn.Parameter(torch.full((neurons,), float(gain)))
+        self.input_gain = None
+        if input_gain is not None:
+            self.input_gain = torch.nn.Parameter(torch.full((neurons,), float(input_gain)))
         self.normalise = normalise
         self.edges: Edges | None = None
         if graph is not None:
             self.bind(graph)
 
-    def bind(self, graph: Any, name: str = "") -> GraphConv:
+    def bind(self, graph: Any, name: str = "", source: str = "") -> GraphConv:
         """Run on a `Graph`, an adjacency matrix or `Edges` from now on; the weights suit any.
 
-        `name` is the block's population, whose spikes the `Edges` of a part of a graph replay.
+        The `Edges` of a part of a graph replay spikes by the names of populations: the block's own
+        and that of its `source`.
         """
         given = getattr(graph, "adjacency", graph)
-        self.edges, self.name = given if isinstance(given, Edges) else Edges.of(given), name
+        self.edges = given if isinstance(given, Edges) else Edges.of(given)
+        self.name, self.source = name, source
         return self
 
-    def gains(self) -> torch.Tensor:
+    def gains(self, gain: torch.Tensor) -> torch.Tensor:
         """What a spike sends along an edge with a coefficient of 1, in Lava's units."""
         threshold = self.table()[neuron_kernels.THRESHOLD]
-        return whole(self.edge_gain * threshold, -_LARGEST_GAIN, _LARGEST_GAIN)
+        return whole(gain * threshold, -_LARGEST_GAIN, _LARGEST_GAIN)
 
     def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         return self.integrate(spikes)[0]
@@ -78,14 +89,30 @@ class GraphConv(Dense):
         if self.edges is None or self.edges.nodes != len(spikes):
             raise InputError(f"Bind this GraphConv to a graph of these {len(spikes):,} nodes.")
         steps = spikes.steps if isinstance(spikes, SpikeTrains) else spikes.shape[-1]
-        table, gains = self.table(), self.gains()
+        table, gains = self.table(), self.gains(self.edge_gain)
+        short = self.fast and isinstance(spikes, SpikeTrains)
+        drive = self.drive(spikes.trimmed() if short else spikes)  # type: ignore[union-attr]
+        if self.input_gain is not None:
+            drive = drive + self._from_neighbours(spikes, self.gains(self.input_gain))
         if not self.fast:
-            drive, along = self.drive(spikes).permute(1, 2, 0), _Reference(self, self.edges, gains)
+            along, drive = _Reference(self, gains, self.name), drive.permute(1, 2, 0)
             return reference.recurrent(drive, table, self.decays, self.settings, along)
-        drive = self.drive(spikes.trimmed() if isinstance(spikes, SpikeTrains) else spikes)
         given = (each.cpu() for each in (drive, table, gains))
         fired, voltage = _Recurrence.apply(*given, self, steps)
         return fired.permute(1, 2, 0).to(drive.device), voltage.to(drive.device)
+
+    def _from_neighbours(
+        self, spikes: SpikeTrains | torch.Tensor, gains: torch.Tensor
+    ) -> torch.Tensor:
+        """The (steps, nodes, neurons) drive of the neighbours' input."""
+        if isinstance(spikes, SpikeTrains):
+            raise InputError("A GraphConv with an input gain takes another block's spikes.")
+        raster = self._raster(spikes, None)
+        if not self.fast:
+            along = _Reference(self, gains, self.source)
+            return torch.stack([along(each, step) for step, each in enumerate(raster)])
+        drive: torch.Tensor = _Delivery.apply(raster.cpu(), gains.cpu(), self)
+        return drive.to(raster.device)
 
     def rates(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """With a subtractive reset, the membrane that is left counts as part of a spike."""
@@ -100,8 +127,31 @@ class GraphConv(Dense):
         self, source: str, name: str
     ) -> tuple[Population, list[Projection | EdgeProjection]]:
         population, projections = super().export(source, name)
-        gains = self.gains().cpu().numpy().astype(np.int32)
-        return population, [*projections, EdgeProjection(name, name, gains, self.normalise)]
+        for sender, gain in (name, self.edge_gain), (source, self.input_gain):
+            if gain is not None:
+                gains = self.gains(gain).cpu().numpy().astype(np.int32)
+                projections.append(EdgeProjection(sender, name, gains, self.normalise))
+        return population, projections
+
+
+class _Delivery(torch.autograd.Function):
+    """Sends (steps, nodes, neurons) input spikes along the edges of a bound block."""
+
+    @staticmethod
+    def forward(ctx: Any, spikes: torch.Tensor, gains: torch.Tensor, block: Any) -> torch.Tensor:
+        edges, drive = block.edges, np.zeros(spikes.shape, np.float32)
+        for step, fired in enumerate(spikes.detach().numpy().astype(np.int8)):
+            outside = edges.replay(block.source, len(gains), step)
+            edges.deliver(gains.detach().numpy(), block.normalise, fired, outside, drive[step])
+        ctx.save_for_backward(spikes, gains)
+        ctx.coefficients = edges.coefficients(block.normalise)
+        return torch.from_numpy(drive)
+
+    @staticmethod
+    def backward(ctx: Any, to_drive: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
+        (spikes, gains), by_step = ctx.saved_tensors, to_drive.contiguous().numpy()
+        gathered = torch.from_numpy(np.stack([product(ctx.coefficients, each) for each in by_step]))
+        return gathered * gains, (gathered * spikes).sum(dim=(0, 1)), None
 
 
 class _Recurrence(torch.autograd.Function):
@@ -167,9 +217,10 @@ class _Recurrence(torch.autograd.Function):
 class _Reference:
     """What a step's (nodes, neurons) spikes send along the edges, in plain torch."""
 
-    def __init__(self, block: GraphConv, edges: Edges, gains: torch.Tensor) -> None:
-        self.edges, self.name = edges, block.name
-        entries = sparse.coo_matrix(edges.coefficients(block.normalise))
+    def __init__(self, block: GraphConv, gains: torch.Tensor, name: str) -> None:
+        assert block.edges is not None
+        self.edges, self.name = block.edges, name
+        entries = sparse.coo_matrix(self.edges.coefficients(block.normalise))
         self.source, self.target, coefficients = (
             torch.from_numpy(each).to(gains.device)
             for each in (entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data)

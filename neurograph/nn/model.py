@@ -20,6 +20,7 @@ from neurograph.spikes import SpikeTrains
 from neurograph.support.errors import InputError
 
 Integration = Literal["concatenate", "layer", "unlearnable"]
+_HOP_GAIN = 2.0  # averaging over neighbours weakens what tells the classes apart
 _RASTER_ROOM = 64  # how much larger than a layer's state a dense input may be
 
 
@@ -63,7 +64,8 @@ class SpikingClassifier(torch.nn.Module):
     or are added to it as they are, one a class (`unlearnable`).
 
     `convolutions`, as windows and a number of filters, come before the dense layers. They have
-    integrate-and-fire neurons. With an `edge_gain`, the last layer is a `GraphConv`.
+    integrate-and-fire neurons. With an `edge_gain`, the last layer is a `GraphConv`. Each of
+    `hops` adds another, which hears the one before it at the neighbours.
     """
 
     def __init__(
@@ -75,6 +77,7 @@ class SpikingClassifier(torch.nn.Module):
         integration: Integration = "concatenate",
         convolutions: Sequence[tuple[Windows, int]] = (),
         edge_gain: float | None = None,
+        hops: int = 0,
     ) -> None:
         super().__init__()
         settings = settings or Neurons()
@@ -92,6 +95,7 @@ class SpikingClassifier(torch.nn.Module):
             if edge_gain is None
             else GraphConv(*last, settings, gain=edge_gain)
         )
+        chain += [_hop(classes, settings) for _ in range(hops)]
         self.branches = torch.nn.ModuleList([torch.nn.Sequential(*chain)])
         if apart:
             mask = is_position.float().repeat(classes, 1)
@@ -108,9 +112,10 @@ class SpikingClassifier(torch.nn.Module):
         return self._chains[0][-1]
 
     def bind(self, edges: Edges | None) -> SpikingClassifier:
-        """Give the graph to a `GraphConv`, if there is one."""
-        if isinstance(self.output, GraphConv):
-            self.output.bind(edges, f"0.{len(self._chains[0]) - 1}")
+        """Give the graph to each `GraphConv`."""
+        for depth, block in enumerate(self._chains[0]):
+            if isinstance(block, GraphConv):
+                block.bind(edges, f"0.{depth}", f"0.{depth - 1}")
         return self
 
     def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
@@ -141,6 +146,13 @@ class SpikingClassifier(torch.nn.Module):
 
     def export(self, steps: int) -> Network:
         return export(*self._chains, steps=steps)
+
+
+def _hop(classes: int, settings: Neurons) -> GraphConv:
+    """A layer that starts by hearing only its neighbours."""
+    block = GraphConv(classes, classes, settings, gain=0, input_gain=_HOP_GAIN)
+    block.synapse.weight.data.zero_()
+    return block
 
 
 def _relay(mask: torch.Tensor) -> Dense:

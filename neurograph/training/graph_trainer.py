@@ -86,7 +86,7 @@ class GraphTrainer(Trainer):
         unit = X.get("unit", 0.36) * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
         weights = ColumnWeights(levels, trains.counts()[1] / len(trains), unit, self.dropout)
         parametrize.register_parametrization(first.synapse, "weight", weights, unsafe=True)
-        if first is not network.output:  # hidden neurons must differ
+        if neurons.hidden:  # hidden neurons must differ
             torch.nn.init.normal_(first.synapse.parametrizations.weight.original, std=1.0)
         super().__init__(network, recipe, seed)
         self.batch_size, self.examples = len(trains), Examples(self._inputs, targets)
@@ -104,6 +104,7 @@ class GraphTrainer(Trainer):
         return [
             {"params": self.named(".original"), "betas": (0.9, 0.99), **columns},
             {"params": self.named(".edge_gain"), "lr": self.layer.gain_learning_rate},
+            {"params": self.named(".input_gain"), "lr": X.get("ilr", 0.03)},
             later,
             thresholds,
         ]
@@ -134,7 +135,8 @@ class GraphTrainer(Trainer):
     def clip(self) -> None:
         for block in self.network.blocks[1:]:
             block.clip()
-        self.network.output.edge_gain.clamp_(-abs(self.layer.gain), abs(self.layer.gain))
+        for gain in self.named(".edge_gain"):
+            gain.clamp_(-abs(self.layer.gain), abs(self.layer.gain))
 
     def finish(self) -> None:
         """Leave the first block with plain weights."""

@@ -20,6 +20,9 @@ from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Search
 
+_CLOSE_ENOUGH = 0.95  # the share of the nodes on which a network agrees with its teachers
+_WORTH_LAYERS = 0.01  # the gain in that share which pays for more layers
+
 
 class InSpikes(NodeMethod):
     """Its networks learn the whole graph, or the sample of a large one."""
@@ -44,7 +47,11 @@ class InSpikes(NodeMethod):
             trains = encode_as(recipe, levels.fired(self.part), job.seed, self.sampled)
         with seeded(job.seed):
             model = SpikingClassifier(
-                levels.inputs, job.data.classes, recipe.neurons, edge_gain=recipe.edges.gain
+                levels.inputs,
+                job.data.classes,
+                recipe.neurons,
+                edge_gain=0 if plan.hops else recipe.edges.gain,
+                hops=plan.hops,
             )
             trainer = GraphTrainer(
                 model.bind(self.edges), recipe, job.seed, levels, trains, self.wanted
@@ -59,6 +66,20 @@ class InSpikes(NodeMethod):
         trainer.finish()
         classifier = self.classifier(model, levels, recipe)
         return Candidate(classifier, model, history, classifier.rates(job.data))
+
+    def enlarged(self, candidate: Candidate, plan: Plan) -> Candidate:
+        """In one layer a node's own features always outweigh a neighbour's. Where they are too
+        noisy for that, further layers can follow the teachers better.
+        """
+        assert self.job.recipe.edges is not None
+        hops = self.job.recipe.edges.hops
+        agreement = self.agreement(candidate, self.sampled) if self.teachers and hops else 1
+        if agreement >= _CLOSE_ENOUGH:
+            return candidate
+        progress.note(f"One layer cannot follow its teachers; trying {1 + hops}.")
+        deeper = self.train(plan._replace(hops=hops))
+        better = self.agreement(deeper, self.sampled) >= agreement + _WORTH_LAYERS
+        return deeper if better else candidate
 
     def activity(self, candidate: Candidate, rows: np.ndarray) -> Activity:
         """On all the nodes that it learned, since none runs alone."""

@@ -78,6 +78,7 @@ class Plan(NamedTuple):
     spikes: int
     steps: int
     weight_decay: float
+    hops: int = 0  # further layers along a graph's edges
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,10 @@ class Method(ABC):
 
     @abstractmethod
     def train(self, plan: Plan) -> Candidate: ...
+
+    def enlarged(self, candidate: Candidate, plan: Plan) -> Candidate:
+        """That network or, if it falls short of what it was to learn, a larger one."""
+        return candidate
 
     def activity(self, candidate: Candidate, rows: np.ndarray) -> Activity:
         """What the integer network does on those rows."""

@@ -10,12 +10,15 @@ import numpy as np
 from neurograph.data.graph import fingerprint
 from neurograph.features import Preprocessing
 from neurograph.nn import SpikingClassifier
+from neurograph.support import progress
 from neurograph.training.classifier import encode_as
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Recipe
 from neurograph.training.selection import select
 from neurograph.training.trainer import Examples, Trainer
+
+_CLOSE_ENOUGH = 0.99  # the share of the nodes on which a network agrees with its teachers
 
 
 class Precomputed(NodeMethod):
@@ -58,6 +61,19 @@ class Precomputed(NodeMethod):
         trainer.judge = partial(self.score, trainer, held)
         history = self.fit(trainer, f"{plan} on {len(taught)} nodes")
         return Candidate(self.classifier(model, preprocessing, recipe), model, history, rates)
+
+    def enlarged(self, candidate: Candidate, plan: Plan) -> Candidate:
+        """Double the spikes for as long as the network cannot follow its teachers."""
+        search = self.job.recipe.search
+        for _ in range(search.doublings if search and self.teachers else 0):
+            if self.agreement(candidate, self.taught) >= _CLOSE_ENOUGH:
+                break
+            plan = plan._replace(spikes=2 * plan.spikes)
+            progress.note(
+                f"The network cannot follow its teachers yet; trying {plan.spikes} spikes."
+            )
+            candidate = self.train(plan)
+        return candidate
 
 
 def new_model(

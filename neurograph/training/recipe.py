@@ -7,7 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from neurograph.features.settings import Features, View
 from neurograph.network.neurons import Neurons
@@ -40,12 +47,13 @@ class Teacher(Settings):
     neighbour_weights: bool = False  # separate weights for a node and for its neighbours
     hops: int = Field(default=10, ge=0)  # of PageRank over the outputs
     restart: float = Field(default=0.1, ge=0, le=1)
-    hidden: PositiveInt = 32
+    hidden: NonNegativeInt = 32
     epochs: int = Field(default=200, ge=5)
     learning_rate: PositiveFloat = 0.025
     weight_decay: NonNegativeFloat = 0.3  # divided by the number of training labels
     consistency: NonNegativeFloat = 2.0
     consistency_loss: Literal["squared", "cross-entropy"] = "squared"
+    dropout: float = Field(default=0.5, ge=0, lt=1)
     node_dropout: float = Field(default=0.3, ge=0, lt=1)
 
 
@@ -66,6 +74,7 @@ class EdgeLayer(Settings):
     gain_learning_rate: NonNegativeFloat = 0.01
     dropout: float = Field(default=0.3, ge=0, lt=1)  # of each node's columns
     margin: NonNegativeFloat = 0.0  # the weight of a hinge on the taught class's lead
+    hops: int = Field(default=2, ge=0, le=8)  # further layers, if one cannot follow its teachers
     spike_cost: NonNegativeFloat = 0.001  # the loss of each spike that a node fires
 
 

@@ -14,12 +14,10 @@ from neurograph.support.errors import InputError
 from neurograph.training.budget import Budget
 from neurograph.training.in_spikes import InSpikes
 from neurograph.training.method import Candidate, Job, Method, Plan
-from neurograph.training.nodes import NodeMethod
 from neurograph.training.precomputed import Precomputed
 from neurograph.training.samples import OnSamples
 
-_CLOSE_ENOUGH = 0.99  # the share of nodes on which a network must agree with its teachers
-_WORTH_DOUBLING = 0.01  # the gain in that share which pays for twice the spikes
+_WORTH_DOUBLING = 0.01  # the gain in agreement with the teachers which pays for twice the spikes
 _NEW_NODE_DECAY = 0.05
 _FEWEST_STEPS = 2
 _MARGIN = 1.02  # test nodes fire a little differently from validation nodes
@@ -40,22 +38,7 @@ def best_network(method: Method, budget: Budget | None = None) -> Candidate:
     plans = (method.plan._replace(inputs=number) for number in range(method.choices))
     trained = {plan: method.train(plan) for plan in plans}
     plan = max(trained, key=lambda plan: trained[plan].history.kept_score)
-    if search and method.teachers and isinstance(method, NodeMethod):
-        return _following_teachers(method, plan, trained[plan], search.doublings)
-    return trained[plan]
-
-
-def _following_teachers(
-    method: NodeMethod, plan: Plan, candidate: Candidate, doublings: int
-) -> Candidate:
-    """Double the spikes for as long as the network cannot follow its teachers."""
-    for _ in range(doublings):
-        if method.agreement(candidate, method.taught) >= _CLOSE_ENOUGH:
-            break
-        plan = plan._replace(spikes=2 * plan.spikes)
-        progress.note(f"The network cannot follow its teachers yet; trying {plan.spikes} spikes.")
-        candidate = method.train(plan)
-    return candidate
+    return method.enlarged(trained[plan], plan)
 
 
 def _for_new_nodes(method: Precomputed, doublings: int) -> Candidate:

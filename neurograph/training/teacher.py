@@ -24,7 +24,6 @@ from neurograph.training.operators import Dropout, Operator, load_weights, weigh
 from neurograph.training.recipe import Teacher
 from neurograph.training.sampling import Sample
 
-_DROPOUT = 0.5
 _ROWS = 2**17
 _REFRESH = 5  # epochs between updates of the consistency target
 _TURN = 10  # epochs on one sample of a large graph
@@ -34,7 +33,9 @@ Product = Callable[[torch.Tensor, float], torch.Tensor]  # as an `Operator` is
 
 
 class GraphTeacher(torch.nn.Module):
-    """A two-layer perceptron whose outputs are smoothed by personalised PageRank."""
+    """A perceptron whose outputs are smoothed by personalised PageRank. Without a hidden layer and
+    a restart, that is logistic regression on propagated features.
+    """
 
     def __init__(self, features: Operator, classes: int, settings: Teacher, seed: int) -> None:
         super().__init__()
@@ -42,12 +43,13 @@ class GraphTeacher(torch.nn.Module):
         nodes, width = features.matrix.shape
         copies = 1 + settings.neighbour_weights
         torch.manual_seed(seed)
-        self.first = torch.nn.Parameter(0.03 * torch.randn(width, settings.hidden * copies))
-        self.bias = torch.nn.Parameter(torch.zeros(settings.hidden))
-        self.second = torch.nn.Linear(settings.hidden, classes * copies)
+        size = settings.hidden or classes
+        self.first = torch.nn.Parameter(0.03 * torch.randn(width, size * copies))
+        self.bias = torch.nn.Parameter(torch.zeros(size))
+        self.second = torch.nn.Linear(size, classes * copies) if settings.hidden else None
         self.mean = torch.from_numpy(np.asarray(features.matrix.mean(axis=0), dtype=np.float32))
         random = np.random.default_rng(seed)
-        self.drop_hidden = Dropout(nodes * settings.hidden, _DROPOUT, random)
+        self.drop_hidden = Dropout(nodes * settings.hidden, settings.dropout, random)
         self.drop_nodes = Dropout(nodes, settings.node_dropout, random)
 
     def _gather(self, values: torch.Tensor, smooth: Operator) -> torch.Tensor:
@@ -57,7 +59,7 @@ class GraphTeacher(torch.nn.Module):
         return own + smooth(neighbours) if self.training else smooth(neighbours).add_(own)
 
     def forward(self, features: Product, smooth: Operator) -> torch.Tensor:
-        hidden = features(self.first, _DROPOUT * self.training)
+        hidden = features(self.first, self.settings.dropout * self.training)
         hidden = (
             hidden - self.mean @ self.first
             if self.training
@@ -65,10 +67,15 @@ class GraphTeacher(torch.nn.Module):
         )
         if self.training:
             hidden = hidden * torch.from_numpy(self.drop_nodes())[:, None]
-        hidden = functional.relu(self._gather(hidden, smooth) + self.bias)
+        hidden = self._gather(hidden, smooth)
+        if self.second is None:
+            return self._spread(hidden, smooth) + self.bias
+        hidden = functional.relu(hidden + self.bias)
         if self.training:
             hidden = hidden * torch.from_numpy(self.drop_hidden()).view_as(hidden)
-        logits = self._gather(self.second(hidden), smooth)
+        return self._spread(self._gather(self.second(hidden), smooth), smooth)
+
+    def _spread(self, logits: torch.Tensor, smooth: Operator) -> torch.Tensor:
         spread = pagerank(smooth, widened(logits), self.settings.hops, self.settings.restart)
         return spread[:, : logits.shape[1]]
 
@@ -139,7 +146,7 @@ class _Teaching(Learner):
         logits = self.latest.train()(*inputs)
         known = torch.from_numpy(labels[split.train]).long()
         loss = functional.cross_entropy(logits[split.train], known)
-        if len(self.target):
+        if len(self.target) and settings.consistency:
             weight = min(1, 2 * (number + 1) / self.epochs) * settings.consistency
             loss = loss + weight * _inconsistency(logits, self.target, settings)
         self.optimiser.zero_grad()
