@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,15 +13,28 @@ from torch.nn.utils import parametrize
 
 from neurograph.features import Levels
 from neurograph.features.levels import CONSTANT
+from neurograph.network.edges import Edges
 from neurograph.network.populations import MAX_WEIGHT
 from neurograph.nn import SpikingClassifier
 from neurograph.nn.block import SCALE
 from neurograph.spikes import SpikeTrains
-from neurograph.training.operators import dropped_entries
+from neurograph.training.operators import kept_entries
 from neurograph.training.recipe import Recipe
 from neurograph.training.trainer import Examples, Trainer
 
-X = eval(os.environ.get("X", "{}"))
+_UNIT = 0.36  # thresholds that a column weight of 1 gives a feature row of unit length
+_MANY_COLUMNS = 32  # fewer get less dropout, since each then matters too much
+_LATER_RATE = 0.02  # the learning rate of later layers' weights, as a share of the recipe's
+_INPUT_GAIN_RATE = 0.03
+_FEWEST_SPIKES, _SILENCE_COST = 1.5, 0.02  # of the taught class; the loss of each that is lacking
+
+
+class Lesson(NamedTuple):
+    """A graph to learn. Nodes with targets of all zeros are not taught."""
+
+    trains: SpikeTrains
+    edges: Edges
+    targets: np.ndarray  # (nodes, classes)
 
 
 class ColumnWeights(torch.nn.Module):
@@ -63,7 +76,10 @@ def _variances(levels: Levels, shares: np.ndarray) -> np.ndarray:
 
 
 class GraphTrainer(Trainer):
-    """Each epoch is one step on all nodes, each of which loses some of its columns."""
+    """Each epoch is one step on all nodes of a lesson, each of which loses some of its columns.
+
+    The first lesson has every other epoch, and the last one. The others take turns in between.
+    """
 
     interval = 20
 
@@ -73,30 +89,28 @@ class GraphTrainer(Trainer):
         recipe: Recipe,
         seed: int,
         levels: Levels,
-        trains: SpikeTrains,
-        targets: np.ndarray,
+        lessons: Sequence[Lesson],
     ) -> None:
         assert recipe.edges is not None
-        self.layer, self.steps, self.trains = recipe.edges, recipe.steps, trains
+        self.layer, self.steps, self.lessons = recipe.edges, recipe.steps, lessons
+        trains, _, targets = self.lesson = lessons[0]
         self.taught = max(np.count_nonzero(targets.any(axis=1)), 1)
         self.columns = np.append(levels.column, np.full(CONSTANT, -1))
-        many = len(np.unique(levels.column)) / X.get("many", 32)
+        many = len(np.unique(levels.column)) / _MANY_COLUMNS
         self.dropout = self.layer.dropout * min(many, 1)
         first, neurons = network.blocks[0], recipe.neurons
-        unit = X.get("unit", 0.36) * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
+        unit = _UNIT * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
         weights = ColumnWeights(levels, trains.counts()[1] / len(trains), unit, self.dropout)
         parametrize.register_parametrization(first.synapse, "weight", weights, unsafe=True)
         if neurons.hidden:  # hidden neurons must differ
             torch.nn.init.normal_(first.synapse.parametrizations.weight.original, std=1.0)
         super().__init__(network, recipe, seed)
         self.batch_size, self.examples = len(trains), Examples(self._inputs, targets)
-        self.targets = torch.from_numpy(targets)
-        self.chosen = self.targets.argmax(dim=1, keepdim=True)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         later, thresholds = super().parameter_groups()
         settings = self.settings
-        later |= {"lr": later["lr"] * X.get("later", 0.02), "weight_decay": 0.0}
+        later |= {"lr": later["lr"] * _LATER_RATE, "weight_decay": 0.0}
         columns = {
             "lr": settings.learning_rate,
             "weight_decay": settings.weight_decay / self.taught,
@@ -104,31 +118,33 @@ class GraphTrainer(Trainer):
         return [
             {"params": self.named(".original"), "betas": (0.9, 0.99), **columns},
             {"params": self.named(".edge_gain"), "lr": self.layer.gain_learning_rate},
-            {"params": self.named(".input_gain"), "lr": X.get("ilr", 0.03)},
+            {"params": self.named(".input_gain"), "lr": _INPUT_GAIN_RATE},
             later,
             thresholds,
         ]
+
+    def epoch(self, number: int) -> float:
+        first, *others = self.lessons
+        turn = others and (self.epochs - number) % 2 == 0
+        self.lesson = others[number // 2 % len(others)] if turn else first
+        self.network.bind(self.lesson.edges)
+        return super().epoch(number)
 
     def order(self, random: np.random.Generator) -> np.ndarray:
         return np.arange(self.batch_size)
 
     def _inputs(self, _: np.ndarray, seed: int) -> SpikeTrains:
-        rates = self.trains.rates
-        marks = dropped_entries(rates, self.columns, self.dropout, np.random.default_rng(seed))
+        trains, rates = self.lesson.trains, self.lesson.trains.rates
+        marks = kept_entries(rates, self.columns, self.dropout, seed)
         return replace(
-            self.trains, rates=sparse.csr_matrix((marks, rates.indices, rates.indptr), rates.shape)
+            trains, rates=sparse.csr_matrix((marks, rates.indices, rates.indptr), rates.shape)
         )
 
     def loss(self, rates: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
-        targets, chosen = self.targets.to(rates), self.chosen.to(rates.device)
-        spikes, taught = rates * self.steps, targets.sum(dim=1, keepdim=True)
-        own = spikes.gather(1, chosen)
-        rival = spikes.scatter(1, chosen, -torch.inf).max(dim=1, keepdim=True).values
-        hinges = (
-            self.layer.margin * (X.get("lead", 0.5) + rival - own).relu()
-            + X.get("fire", 0.02) * (1.5 - own).relu()
-        )
-        loss = self.task.loss(rates, targets) * len(rates) + (taught * hinges).sum()
+        spikes, targets = rates * self.steps, torch.from_numpy(self.lesson.targets).to(rates)
+        lacking = (_FEWEST_SPIKES - spikes.gather(1, targets.argmax(dim=1, keepdim=True))).relu()
+        silence = (targets.sum(dim=1, keepdim=True) * lacking).sum()
+        loss = self.task.loss(rates, targets) * len(rates) + _SILENCE_COST * silence
         return loss / self.taught + self.layer.spike_cost * spikes.relu().sum() / len(rates)
 
     @torch.no_grad()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from neurograph.data import Graph
 from neurograph.features import Levels
 from neurograph.features.levels import CONSTANT
 from neurograph.kernels.propagation import product
@@ -12,53 +13,63 @@ from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
 from neurograph.network.emulator import emulate
 from neurograph.nn import SpikingClassifier
+from neurograph.spikes import SpikeTrains
 from neurograph.support import progress
 from neurograph.training.classifier import encode_as
 from neurograph.training.devices import CPU
-from neurograph.training.graph_trainer import GraphTrainer
+from neurograph.training.graph_trainer import GraphTrainer, Lesson
+from neurograph.training.imitation import imitation
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
-from neurograph.training.recipe import Search
+from neurograph.training.recipe import Recipe, Search
+from neurograph.training.teacher import sharpened
 
-_CLOSE_ENOUGH = 0.95  # the share of the nodes on which a network agrees with its teachers
-_WORTH_LAYERS = 0.01  # the gain in that share which pays for more layers
+_CLOSE_ENOUGH = 0.85  # the share of untaught nodes on which a network agrees with its teachers
 
 
 class InSpikes(NodeMethod):
-    """Its networks learn the whole graph, or the sample of a large one."""
+    """Its networks learn the whole graph, or the sample of a large one, and imitations of it."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
+        assert job.recipe.edges is not None
         if self.device not in (None, CPU):
             progress.note("A graph's edges are trained on the CPU; a GPU does only dense layers.")
-        self.device = self.device or CPU
+        self.device, self.layer = self.device or CPU, job.recipe.edges
         with job.stopwatch("features"):
             self.edges, self.levels = Edges.of(self.part.adjacency), Levels.fit(self.part)
             self.wanted = self.targets(self.sampled)
 
+    def _imitation(self, number: int, levels: Levels, recipe: Recipe) -> Lesson:
+        assert self.teachers is not None
+        random = np.random.default_rng([self.job.seed, 0, number])
+        graph = imitation(self.part, self.wanted.argmax(axis=1), random)
+        targets = sharpened(self.teachers.answer(graph), recipe.training.sharpness)
+        return Lesson(self._trains(graph, levels, recipe), Edges.of(graph.adjacency), targets)
+
+    def _trains(self, graph: Graph, levels: Levels, recipe: Recipe) -> SpikeTrains:
+        return encode_as(recipe, levels.fired(graph), self.job.seed, self.sampled)
+
     def train(self, plan: Plan) -> Candidate:
         job, recipe = self.job, following(self.job.recipe, plan)
-        assert recipe.edges is not None
         with job.stopwatch("features"):
-            most = (recipe.search or Search()).inputs
-            levels = most_telling(
-                self.levels, self.levels.fired(self.part), self.wanted, most, plan
-            )
-            trains = encode_as(recipe, levels.fired(self.part), job.seed, self.sampled)
+            most, fired = (recipe.search or Search()).inputs, self.levels.fired(self.part)
+            levels = most_telling(self.levels, fired, self.wanted, most, plan)
+            own = Lesson(self._trains(self.part, levels, recipe), self.edges, self.wanted)
+            count = self.layer.imitations if self.teachers else 0
+            lessons = [own, *(self._imitation(1 + n, levels, recipe) for n in range(count))]
         with seeded(job.seed):
             model = SpikingClassifier(
                 levels.inputs,
                 job.data.classes,
                 recipe.neurons,
-                edge_gain=0 if plan.hops else recipe.edges.gain,
+                edge_gain=0 if plan.hops else self.layer.gain,
                 hops=plan.hops,
             )
-            trainer = GraphTrainer(
-                model.bind(self.edges), recipe, job.seed, levels, trains, self.wanted
-            )
+            trainer = GraphTrainer(model, recipe, job.seed, levels, lessons)
 
         def judge() -> float:
-            decision = emulate(model.export(recipe.steps), trains, self.edges).decide()
+            decision = emulate(model.export(recipe.steps), own.trains, own.edges).decide()
             return trainer.task.score(decision.take(self.places.validation), job.data, self.held)
 
         trainer.judge = judge
@@ -68,18 +79,19 @@ class InSpikes(NodeMethod):
         return Candidate(classifier, model, history, classifier.rates(job.data))
 
     def enlarged(self, candidate: Candidate, plan: Plan) -> Candidate:
-        """In one layer a node's own features always outweigh a neighbour's. Where they are too
-        noisy for that, further layers can follow the teachers better.
+        """In one layer a node's own features outweigh any neighbour's. Where they are too noisy for
+        that, the layer gets by only by memorising, which an imitation that it never saw shows.
         """
-        assert self.job.recipe.edges is not None
-        hops = self.job.recipe.edges.hops
-        agreement = self.agreement(candidate, self.sampled) if self.teachers and hops else 1
-        if agreement >= _CLOSE_ENOUGH:
+        classifier = candidate.classifier
+        if not (self.teachers and self.layer.hops and isinstance(classifier.preprocessing, Levels)):
             return candidate
-        progress.note(f"One layer cannot follow its teachers; trying {1 + hops}.")
-        deeper = self.train(plan._replace(hops=hops))
-        better = self.agreement(deeper, self.sampled) >= agreement + _WORTH_LAYERS
-        return deeper if better else candidate
+        trains, edges, targets = self._imitation(0, classifier.preprocessing, classifier.recipe)
+        found = emulate(classifier.network, trains, edges).decide().classes
+        self.check = np.mean(found == targets.argmax(axis=1))
+        if np.mean(found == targets.argmax(axis=1)) >= _CLOSE_ENOUGH:
+            return candidate
+        progress.note(f"One layer cannot follow its teachers; training {1 + self.layer.hops}.")
+        return self.train(plan._replace(hops=self.layer.hops))
 
     def activity(self, candidate: Candidate, rows: np.ndarray) -> Activity:
         """On all the nodes that it learned, since none runs alone."""

@@ -81,14 +81,17 @@ def _mask(shape: tuple[int, int], dropout: float) -> Mask:
     return tuple(each.numpy() for each in (*keys, table))
 
 
-def dropped_entries(
-    matrix: sparse.csr_matrix, groups: np.ndarray, dropout: float, random: np.random.Generator
+def kept_entries(
+    matrix: sparse.csr_matrix, groups: np.ndarray, dropout: float, seed: int | np.integer
 ) -> np.ndarray:
-    """The stored values, where each row loses whole `groups` of columns, but never group -1."""
+    """1 for each stored value that is kept, where each row loses whole `groups` of columns, but
+    never group -1. A seed loses the same places in any matrix of that shape.
+    """
+    random = np.random.default_rng(seed)
     rows, keys = (random.integers(_TABLE, size=n) for n in (matrix.shape[0], groups.max() + 1))
     table = np.append(random.random(_TABLE) >= dropout, np.ones(_TABLE)).astype(np.float32)
     mask = rows.astype(np.int16), np.append(keys, _TABLE)[groups].astype(np.int16), table
-    return _values(matrix, mask)
+    return _masked(matrix.indptr, matrix.indices, np.ones(matrix.nnz, np.float32), *mask)
 
 
 class _Product(torch.autograd.Function):

@@ -70,10 +70,10 @@ class Search(Settings):
 class EdgeLayer(Settings):
     """The graph's edges as synapses of the output layer, which is a `GraphConv`."""
 
-    gain: float = Field(default=0.8, ge=-1, le=1)  # each class starts at it, and stays within it
+    gain: float = Field(default=0.95, ge=-1, le=1)  # each class starts at it, and stays within it
     gain_learning_rate: NonNegativeFloat = 0.01
     dropout: float = Field(default=0.3, ge=0, lt=1)  # of each node's columns
-    margin: NonNegativeFloat = 0.0  # the weight of a hinge on the taught class's lead
+    imitations: int = Field(default=6, ge=0, le=64)  # made-up graphs that the teachers label
     hops: int = Field(default=2, ge=0, le=8)  # further layers, if one cannot follow its teachers
     spike_cost: NonNegativeFloat = 0.001  # the loss of each spike that a node fires
 

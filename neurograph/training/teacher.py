@@ -227,8 +227,10 @@ class Teachers:
     def _mean(self, beliefs: Iterable[np.ndarray]) -> np.ndarray:
         return reduce(iadd, beliefs) / len(self.models)
 
+    def answer(self, graph: Graph) -> np.ndarray:
+        """(nodes, classes) probabilities, on any graph with the same columns."""
+        return self._mean(self._beliefs(graph))
+
     def __call__(self, graph: Graph) -> np.ndarray:
-        """(nodes, classes) probabilities, on this graph or one with more nodes."""
-        return (
-            self.beliefs if graph.nodes == len(self.beliefs) else self._mean(self._beliefs(graph))
-        )
+        """The same, on their own graph or one that has grown from it."""
+        return self.beliefs if graph.nodes == len(self.beliefs) else self.answer(graph)
