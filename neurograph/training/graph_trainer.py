@@ -26,7 +26,13 @@ _UNIT = 0.36  # thresholds that a column weight of 1 gives a feature row of unit
 _MANY_COLUMNS = 32  # fewer get less dropout, since each then matters too much
 _LATER_RATE = 0.02  # the learning rate of later layers' weights, as a share of the recipe's
 _INPUT_GAIN_RATE = 0.03
+_FEW_NODES, _STEEPEST = 4000, 2
 _FEWEST_SPIKES, _SILENCE_COST = 1.5, 0.02  # of the taught class; the loss of each that is lacking
+
+
+def scarcity(nodes: int) -> float:
+    """The share of a recipe's dropout and imitations that a graph needs; more nodes need less."""
+    return min(_FEW_NODES / nodes, 1)
 
 
 class Lesson(NamedTuple):
@@ -78,7 +84,7 @@ def _variances(levels: Levels, shares: np.ndarray) -> np.ndarray:
 class GraphTrainer(Trainer):
     """Each epoch is one step on all nodes of a lesson, each of which loses some of its columns.
 
-    The first lesson has every other epoch, and the last one. The others take turns in between.
+    The other lessons take turns with the first, at the start or, on a small graph, throughout.
     """
 
     interval = 20
@@ -97,7 +103,8 @@ class GraphTrainer(Trainer):
         self.taught = max(np.count_nonzero(targets.any(axis=1)), 1)
         self.columns = np.append(levels.column, np.full(CONSTANT, -1))
         many = len(np.unique(levels.column)) / _MANY_COLUMNS
-        self.dropout = self.layer.dropout * min(many, 1)
+        self.scarcity = scarcity(len(trains))
+        self.dropout = self.layer.dropout * min(many, 1) * self.scarcity
         first, neurons = network.blocks[0], recipe.neurons
         unit = _UNIT * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
         weights = ColumnWeights(levels, trains.counts()[1] / len(trains), unit, self.dropout)
@@ -125,7 +132,7 @@ class GraphTrainer(Trainer):
 
     def epoch(self, number: int) -> float:
         first, *others = self.lessons
-        turn = others and (self.epochs - number) % 2 == 0
+        turn = others and number < self.scarcity * self.epochs and number % 2 == 0
         self.lesson = others[number // 2 % len(others)] if turn else first
         self.network.bind(self.lesson.edges)
         return super().epoch(number)
@@ -144,7 +151,8 @@ class GraphTrainer(Trainer):
         spikes, targets = rates * self.steps, torch.from_numpy(self.lesson.targets).to(rates)
         lacking = (_FEWEST_SPIKES - spikes.gather(1, targets.argmax(dim=1, keepdim=True))).relu()
         silence = (targets.sum(dim=1, keepdim=True) * lacking).sum()
-        loss = self.task.loss(rates, targets) * len(rates) + _SILENCE_COST * silence
+        steepness = min(self.scarcity**-0.5, _STEEPEST)  # many nodes bear closer decisions
+        loss = self.task.loss(rates * steepness, targets) * len(rates) + _SILENCE_COST * silence
         return loss / self.taught + self.layer.spike_cost * spikes.relu().sum() / len(rates)
 
     @torch.no_grad()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -17,14 +19,14 @@ from neurograph.spikes import SpikeTrains
 from neurograph.support import progress
 from neurograph.training.classifier import encode_as
 from neurograph.training.devices import CPU
-from neurograph.training.graph_trainer import GraphTrainer, Lesson
+from neurograph.training.graph_trainer import GraphTrainer, Lesson, scarcity
 from neurograph.training.imitation import imitation
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Recipe, Search
 from neurograph.training.teacher import sharpened
 
-_CLOSE_ENOUGH = 0.85  # the share of untaught nodes on which a network agrees with its teachers
+_CLOSE_ENOUGH = 0.83  # the share of untaught nodes on which a network agrees with its teachers
 
 
 class InSpikes(NodeMethod):
@@ -56,7 +58,9 @@ class InSpikes(NodeMethod):
             most, fired = (recipe.search or Search()).inputs, self.levels.fired(self.part)
             levels = most_telling(self.levels, fired, self.wanted, most, plan)
             own = Lesson(self._trains(self.part, levels, recipe), self.edges, self.wanted)
-            count = self.layer.imitations if self.teachers else 0
+            count = math.ceil(
+                self.layer.imitations * scarcity(self.part.nodes) * bool(self.teachers)
+            )
             lessons = [own, *(self._imitation(1 + n, levels, recipe) for n in range(count))]
         with seeded(job.seed):
             model = SpikingClassifier(
@@ -87,11 +91,15 @@ class InSpikes(NodeMethod):
             return candidate
         trains, edges, targets = self._imitation(0, classifier.preprocessing, classifier.recipe)
         found = emulate(classifier.network, trains, edges).decide().classes
-        self.check = np.mean(found == targets.argmax(axis=1))
         if np.mean(found == targets.argmax(axis=1)) >= _CLOSE_ENOUGH:
             return candidate
         progress.note(f"One layer cannot follow its teachers; training {1 + self.layer.hops}.")
-        return self.train(plan._replace(hops=self.layer.hops))
+        deeper, score = (
+            self.train(plan._replace(hops=self.layer.hops)),
+            candidate.history.kept_score,
+        )
+        error = math.sqrt(score * (1 - score) / len(self.held))
+        return deeper if deeper.history.kept_score >= score - error else candidate
 
     def activity(self, candidate: Candidate, rows: np.ndarray) -> Activity:
         """On all the nodes that it learned, since none runs alone."""
