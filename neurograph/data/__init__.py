@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from neurograph.data.datasets import BUILT_IN, DATASETS, load_named
 from neurograph.data.graph import UNLABELLED, Graph, Split
 from neurograph.data.samples import Graphs, Images, Ratings, Samples
+from neurograph.data.schema import Schema
 from neurograph.data.splits import choose_split
 from neurograph.support.errors import InputError
 
@@ -20,10 +21,10 @@ __all__ = [
     "Images",
     "Ratings",
     "Samples",
+    "Schema",
     "Split",
-    "choose_split",
-    "load",
 ]
+__all__ += ["choose_split", "load"]
 
 Data = Graph | Samples
 TASKS = tuple(kind.task for kind in (Graph, Images, Graphs, Ratings))
@@ -37,44 +38,37 @@ def load(
     label: Any = None,
     id: str | None = None,
     ignore: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    decimal: str | None = None,
     task: str | None = None,
-    labelled: bool = True,
-    feature_names: tuple[str, ...] | None = None,
+    trained: Schema | None = None,
 ) -> Any:
     """A `Graph`, `Images`, `Graphs` or `Ratings` from a data set's name, a file, a folder or an
-    object; docs/data.md and docs/tasks.md list them.
+    object; docs/data.md and docs/tasks.md list them. With no data, the built-in digits graph.
 
-    With no data, the built-in digits graph. `edges` and `features` go with a node table, and are
-    paths, frames or matrices. `label`, `id` and `ignore` name its columns; for arrays, `label` is
-    an array. `task` says what the data holds, where that cannot be told. `predict` sets `labelled`
-    to False and asks for its own `feature_names`.
+    `edges` and `features` are paths, frames or matrices. `label`, `id` and `ignore` name columns,
+    and `label` may be an array. `columns` gives other roles by name, as {"zip": "category"}.
+    `decimal` and `task` settle what cannot be told. With a run's `trained` Schema, no labels are
+    read, and each column is read as it was in training.
     """
     if task is not None and task not in TASKS:
         raise InputError(f"Unknown task '{task}'; choose from {', '.join(TASKS)}.")
     name = BUILT_IN if data is None else data.lower() if isinstance(data, str) else None
     if isinstance(data, Data) or name == BUILT_IN or name in DATASETS:
-        if any(each is not None for each in (edges, features, label, id)) or ignore:
-            raise InputError(
-                "Edges, features and column names go with a node table, not a whole graph."
-            )
-        return _of_task(load_named(name) if name else data, task)
-    if isinstance(data, str | Path) and not Path(data).exists():
+        if any(each is not None for each in (edges, features, label, id)) or ignore or columns:
+            raise InputError("Edges, features and column names go with files, not a whole graph.")
+        found = load_named(name) if name else data
+    elif isinstance(data, str | Path) and not Path(data).exists():
         names = ", ".join([BUILT_IN, *DATASETS])
         raise InputError(f"'{data}' is neither a file, a folder nor one of the data sets {names}.")
+    else:
+        from neurograph.data.schema.draft import Draft
+        from neurograph.data.sources import read
 
-    from neurograph.data.assemble import Choices
-    from neurograph.data.sources import read
-    from neurograph.data.table import release_tables
-
-    column = label if isinstance(label, str) else None
-    ignored = [ignore] if isinstance(ignore, str) else ignore
-    choices = Choices(column, id, ignored, labelled, feature_names, task)
-    found = read(data, edges, features, label, choices)
-    release_tables()
-    return _of_task(found, task)
-
-
-def _of_task(found: Data, task: str | None) -> Data:
+        column = str(label) if isinstance(label, str | Path) else None
+        given = {"edges": edges, "features": features, "labels": None if column else label}
+        draft = Draft(column, id, ignore, columns or {}, decimal, task, trained)
+        found = read(data, {role: each for role, each in given.items() if each is not None}, draft)
     if task not in (None, found.task):
         raise InputError(f"{found.name} holds {found.task}, where {task} are needed.")
     return found

@@ -13,11 +13,13 @@ import numpy as np
 import pooch
 from scipy import sparse
 
-from neurograph.data import benchmark_formats as formats
-from neurograph.data.graph import Graph, from_edges, number_classes
-from neurograph.data.matrices import read_arrays
+from neurograph.data.graph import Graph, finish, from_edges
+from neurograph.data.readers.arrays import as_matrix, read_arrays
+from neurograph.data.readers.mnist import read_mnist
+from neurograph.data.readers.planetoid import read_planetoid
 from neurograph.data.samples import Samples
 from neurograph.storage.files import user_cache
+from neurograph.support.compressed import listed
 from neurograph.support.errors import InputError
 from neurograph.support.settings import Settings, read_toml
 
@@ -57,7 +59,7 @@ def digits() -> Graph:
     source = np.repeat(np.arange(len(pixels)), DIGIT_NEIGHBOURS)
     adjacency = from_edges(source, order[:, 1 : DIGIT_NEIGHBOURS + 1].ravel(), len(pixels))
     features = sparse.csr_matrix(pixels / pixels.max(), dtype=np.float32)
-    return Graph(BUILT_IN, adjacency, features, *number_classes(values))
+    return Graph(BUILT_IN, adjacency, features, values, tuple("0123456789"))
 
 
 def find(name: str) -> Path | None:
@@ -105,21 +107,23 @@ def load_named(name: str) -> Graph | Samples:
     dataset = DATASETS[name]
     home = dataset.folder or name
     folder = find(name) or download(home, dataset, user_cache() / home)
+    if dataset.format == "planetoid":
+        return read_planetoid(folder, name)
+    if dataset.format == "npz":
+        arrays = read_arrays(listed(folder / next(iter(dataset.files))))
+        adjacency, features = (as_matrix(arrays[each](), name) for each in ("adj", "attr"))
+        classes, labels = np.unique(arrays["labels"](), return_inverse=True)
+        return finish(
+            name, adjacency, features, (), labels=labels, class_names=tuple(map(str, classes))
+        )
     if dataset.format in ("mnist", "superpixels"):
-        from neurograph.data.images import read_mnist
         from neurograph.data.superpixels import superpixel_graphs
 
         images = read_mnist(folder, name)
         return images if dataset.format == "mnist" else superpixel_graphs(images)
-    if dataset.format == "movielens":
-        from neurograph.data.ratings import read_movielens
+    from neurograph.data import load
 
-        return read_movielens(folder, name)
-    if dataset.format == "planetoid":
-        return formats.read_planetoid(folder, name)
-    if dataset.format == "ogb":
-        return formats.read_ogb(folder, name)
-    return read_arrays(folder / next(iter(dataset.files)), name)
+    return load(folder)
 
 
 def datasets() -> dict[str, dict[str, str]]:

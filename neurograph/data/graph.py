@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from neurograph.data.schema import Schema
 from neurograph.kernels.csr import canonical, symmetric
 from neurograph.support.errors import InputError
-from neurograph.support.limits import within
 
 UNLABELLED = -1
 LARGE = 100_000  # nodes; a larger graph is learned from a sample, and its features go to the disk
@@ -44,6 +44,7 @@ class Graph:
     feature_names: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()  # what the reader assumed or left out
     structural: bool = False  # the features are the nodes' identities, then their degree
+    schema: Schema = Schema()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         if self.adjacency.shape != (self.nodes, self.nodes) or len(self.labels) != self.nodes:
@@ -112,101 +113,36 @@ def undirected(adjacency: sparse.spmatrix) -> sparse.csr_matrix:
 
 
 def from_edges(source: np.ndarray, target: np.ndarray, nodes: int) -> sparse.csr_matrix:
-    return undirected(
-        sparse.coo_matrix((np.ones(len(source), bool), (source, target)), (nodes, nodes))
-    )
+    links = np.ones(len(source), bool), (source, target)
+    return undirected(sparse.coo_matrix(links, (nodes, nodes)))
 
 
-def number_classes(labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Class indices from 0, and the original values as the class names.
-
-    NaN, None and empty text mean no label; so does -1 beside two or more classes from 0 up.
-    """
-    labels = np.ravel(labels)
-    if labels.dtype.kind in "iuf":
-        known = ~np.isnan(labels)
-        others = np.unique(labels[known & (labels != -1)])
-        known &= (labels != -1) | (len(others) < 2 or others[0] < 0)
-    else:
-        known = np.array(
-            [each is not None and str(each) not in ("", "nan", "<NA>") for each in labels]
-        )
-        labels = labels.astype(str)
-    values, indices = np.unique(labels[known], return_inverse=True)
-    within("The label column", classes=len(values))
-    numbered = np.full(len(labels), UNLABELLED)
-    numbered[known] = indices
-    numeric = labels.dtype.kind == "f"
-    return numbered, tuple(str(value).removesuffix(".0" * numeric) for value in values)
-
-
-def split_from(parts: np.ndarray | None, labels: np.ndarray) -> Split | None:
-    """`parts` has 0, 1 or 2 for a training, validation or test sample."""
-    if parts is None or not (parts[labels >= 0] >= 0).any():
-        return None
-    return Split(*(np.flatnonzero((labels >= 0) & (parts == part)) for part in range(3)))
-
-
-def finish(
-    name: str,
-    adjacency: sparse.spmatrix,
-    features: sparse.csr_matrix,
-    labels: np.ndarray,
-    class_names: tuple[str, ...],
-    parts: np.ndarray | None = None,
-    *,
-    node_ids: np.ndarray | None = None,
-    feature_names: tuple[str, ...] | None = None,
-    notes: Sequence[str] = (),
-) -> Graph:
-    """A `Graph` from what a reader found, with notes on all that was changed or assumed.
-
-    `parts` has 0, 1 or 2 for a training, validation or test node.
-    """
-    nodes, said = adjacency.shape[0], list(notes)
-    if adjacency.shape[1] != nodes:
-        raise InputError(
-            f"{name}: the adjacency matrix has shape {adjacency.shape}; it must be square."
-        )
+def finish(name: str, adjacency: Any, features: Any, notes: Sequence[str], **fields: Any) -> Graph:
+    """A `Graph` from any adjacency matrix, with notes on all that was changed or assumed."""
     if not (np.isfinite(adjacency.data) & (adjacency.data >= 0)).all():
         raise InputError(f"{name}: edge weights must be finite and not negative; use their sizes.")
-    adjacency = adjacency.tocoo(copy=False)
-    loops = len(np.unique(adjacency.row[(adjacency.row == adjacency.col) & (adjacency.data != 0)]))
-    listed, adjacency = adjacency.nnz - loops, undirected(adjacency)
-    structural = features.shape[1] == 0
+    listed, structural = adjacency.tocoo(copy=False), features.shape[1] == 0
+    loops = len(np.unique(listed.row[(listed.row == listed.col) & (listed.data != 0)]))
+    adjacency, zeros = undirected(listed), listed.nnz - np.count_nonzero(listed.data)
+    if structural and not adjacency.nnz:
+        raise InputError(f"{name} has neither features nor edges. {' '.join(notes)} Add --edges.")
     if structural:
-        features = _with_degrees(sparse.identity(nodes, np.float32, "csr"), adjacency)
-    features = canonical(features)
-    known = labels != UNLABELLED
+        features = _with_degrees(sparse.identity(features.shape[0], np.float32, "csr"), adjacency)
+    features, unlabelled = canonical(features), np.count_nonzero(fields["labels"] == UNLABELLED)
+    merged = listed.nnz - loops - zeros not in (adjacency.nnz, adjacency.nnz // 2)
+    missing = np.isnan(features.data.max(initial=0))
     facts = {
         f"Self-loops dropped, since every node gets one: {loops:,}.": loops,
-        "Edges are undirected, and repeats count once.": listed
-        not in (adjacency.nnz, adjacency.nnz // 2),
+        f"Edges dropped, since their weight is 0: {zeros:,}.": zeros,
+        "Edges are undirected, and repeats count once.": merged,
         "Edge weights are used.": (adjacency.data != 1).any(),
         "There are no edges, so each node is classified by its own features.": not adjacency.nnz,
         "There are no features, so each node's identity and degree stand in.": structural,
-        "Missing values are filled with the mean, or in a sparse column with 0.": np.isnan(
-            features.data.max(initial=0)
-        ),
-        f"Nodes without a label: {np.count_nonzero(~known):,}.": class_names and not known.all(),
+        "Missing values are filled with the mean, or in a sparse column with 0.": missing,
+        f"Nodes without a label: {unlabelled:,}.": fields["class_names"] and unlabelled,
     }
-    said += [text for text, holds in facts.items() if holds]
-    if structural and not adjacency.nnz:
-        raise InputError(f"{name} has neither features nor edges. {' '.join(notes)} Add --edges.")
-    split = split_from(parts, labels) if parts is not None and len(parts) == len(labels) else None
-    names = () if structural else feature_names
-    return Graph(
-        name,
-        adjacency,
-        features,
-        labels,
-        class_names,
-        split,
-        node_ids,
-        names,
-        tuple(said),
-        structural,
-    )
+    said = (*notes, *(text for text, holds in facts.items() if holds))
+    return Graph(name, adjacency, features, notes=said, structural=structural, **fields)
 
 
 def fingerprint(*parts: sparse.csr_matrix | np.ndarray | str) -> str:
@@ -218,7 +154,6 @@ def fingerprint(*parts: sparse.csr_matrix | np.ndarray | str) -> str:
         elif isinstance(part, np.ndarray):
             digest.update(np.ascontiguousarray(part).data)
         else:
-            digest.update(
-                fingerprint(str(part.shape), part.indptr, part.indices, part.data).encode()
-            )
+            arrays = part.indptr, part.indices, part.data
+            digest.update(fingerprint(str(part.shape), *arrays).encode())
     return digest.hexdigest()

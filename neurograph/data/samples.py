@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import Split
+from neurograph.data.schema import Schema
 from neurograph.support.errors import InputError
 
 S = TypeVar("S", bound="Samples")
@@ -27,6 +28,7 @@ class Samples:
     names: np.ndarray | None = None  # the user's own ids, as text; else row numbers stand in
     feature_names: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    schema: Schema = Schema()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         if len(self.labels) != self.sizes[self.task]:

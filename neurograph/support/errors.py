@@ -1,11 +1,23 @@
 """The failures that users are meant to see."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# Control characters, line separators, and the marks that turn the direction of text.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: object) -> str:
+    """Text that a terminal shows, and does not obey."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the fix."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
 
 
 class LavaError(RuntimeError):

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
-from pathlib import Path
-
 import psutil
 
 from neurograph.support.errors import InputError
@@ -20,19 +17,16 @@ def within(origin: object, **sizes: int) -> None:
             raise InputError(f"{origin} has {size:,} {name}; the limit is {LIMITS[name]:,}.")
 
 
+def free_memory() -> int:
+    """The bytes that the machine has free, or that `ulimit -v` leaves to this process."""
+    free, process = psutil.virtual_memory().available, psutil.Process()
+    allowed = process.rlimit(psutil.RLIMIT_AS)[0] if psutil.LINUX else -1
+    return free if allowed < 0 else max(min(free, allowed - process.memory_info().vms), 0)
+
+
 def reserve(size: float, what: str, fix: str) -> None:
     """Refuse to go on if `size` bytes are more than the machine has free."""
-    if size < _TRIFLE:
-        return
-    free = psutil.virtual_memory().available
-    if size > free:
+    if size >= _TRIFLE and size > (free := free_memory()):
         raise InputError(
             f"{what} would take {size / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free; {fix}."
         )
-
-
-def reserve_archive(path: Path) -> None:
-    """The same for what a zip file unpacks to."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    reserve(3 * size, f"Unpacking {path}", "use a smaller file")

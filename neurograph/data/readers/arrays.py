@@ -1,0 +1,88 @@
+"""NumPy's, SciPy's and torch's arrays, in memory and in .npy, .npz and Matrix Market files."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from scipy import io, sparse
+
+from neurograph.kernels.csr import as_csr
+from neurograph.support.compressed import File, reserve_archive
+from neurograph.support.errors import InputError, reading
+from neurograph.support.limits import reserve, within
+
+Arrays = dict[str, Callable[[], Any]]  # each is opened only if it is needed
+_NODE_BYTES = 200  # the least that a node costs on the way to a prediction
+_CSR = ("data", "indices", "indptr", "shape")
+
+
+def as_array(value: Any) -> Any:
+    """A NumPy array or a SciPy matrix, of a type that both can compute with."""
+    if hasattr(value, "to_torch_sparse_coo_tensor"):  # torch_sparse
+        value = value.to_torch_sparse_coo_tensor()
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
+        if "sparse" not in str(value.layout):
+            return value.numpy()
+        value = value.to_sparse_coo().coalesce()
+        if value.sparse_dim() != 2 or value.dense_dim():
+            return value.to_dense().numpy()
+        return sparse.coo_matrix((value.values().numpy(), value.indices().numpy()), value.shape)
+    array = value if sparse.issparse(value) else np.asarray(value)
+    if array.dtype == np.float16 or not array.dtype.isnative:
+        return array.astype(np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder())
+    return array
+
+
+def _fits(origin: object, rows: int, columns: int, entries: int = 0) -> None:
+    within(origin, nodes=rows, features=columns * (rows != columns), edges=entries)
+    reserve(_NODE_BYTES * rows + 24 * entries, f"{origin}", "use a smaller graph")
+
+
+def as_matrix(matrix: Any, origin: object) -> sparse.csr_matrix:
+    """Any matrix as CSR. Sizes come first, and indices are checked because kernels trust them."""
+    matrix = matrix[:, None] if matrix.ndim == 1 and not sparse.issparse(matrix) else matrix
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biufO":
+        raise InputError(f"{origin} is not a matrix of real numbers.")
+    _fits(origin, *matrix.shape)
+    with reading(origin):
+        if not sparse.issparse(matrix):
+            return as_csr(matrix)
+        if hasattr(matrix, "check_format"):
+            matrix.check_format()
+    return sparse.csr_matrix(matrix, dtype=np.float32, copy=True)
+
+
+def read_array(file: File) -> Any:
+    """A file that holds one array: in a binary format, or else as rows of numbers."""
+    with file.open(0 if file.plain and file.suffix == ".npy" else 3) as stream:
+        if file.suffix == ".npy":
+            return as_array(np.load(file.path, "r") if file.plain else np.load(stream))
+        if file.suffix == ".npz":
+            reserve_archive(stream, file, 3)
+            stream.seek(0)
+            return sparse.load_npz(stream)
+        if file.suffix != ".mtx":
+            return np.loadtxt(stream)
+        _fits(file, *io.mminfo(file.path)[:3]) if file.plain else None
+        return io.mmread(file.path if file.plain else stream)
+
+
+def read_arrays(files: Iterable[File]) -> Arrays:
+    """Each file by its name. A CSR matrix may be stored as its parts."""
+
+    def joined(*parts: Callable[[], Any]) -> sparse.csr_matrix:
+        *entries, shape = (part() for part in parts)
+        return sparse.csr_matrix(tuple(entries), tuple(map(int, shape)))
+
+    arrays: Arrays = {
+        file.stem if file.suffix in (".npy", ".mtx", ".txt") else file.path.name: partial(
+            read_array, file
+        )
+        for file in files
+    }
+    for stem in [name.removesuffix("indptr") for name in arrays if name.endswith("indptr")]:
+        arrays[stem[:-1] or "adj"] = partial(joined, *(arrays.pop(stem + part) for part in _CSR))
+    return {name: cache(each) for name, each in arrays.items()}

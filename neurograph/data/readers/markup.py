@@ -1,0 +1,100 @@
+"""The formats that NetworkX reads. Each function first mends what other programs write."""
+
+import io
+import re
+from typing import Any
+
+import networkx
+
+from neurograph.support.compressed import File
+from neurograph.support.errors import InputError
+
+GROWTH = 30  # bytes in memory for a byte of markup
+_GML_NUMBERS = re.compile(
+    r'"[^"]*"|(?<=\s)(?:([-+]?\d+)(e[-+]?\d+)|-?(nan)|([-+]?inf))(?=\s)', re.I
+)
+
+
+def _graphml(data: bytes) -> Any:
+    return networkx.read_graphml(io.BytesIO(data), force_multigraph=True)
+
+
+def _gexf(data: bytes) -> Any:
+    """Gephi writes version 1.3, which adds nothing that is used here."""
+    data = re.sub(
+        rb"http://(www\.)?gexf\.net/1\.[23](draft)?", b"http://www.gexf.net/1.2draft", data
+    )
+    return networkx.read_gexf(io.BytesIO(data))
+
+
+def _gml(data: bytes) -> Any:
+    """NetworkX wants 3.e-05 and NAN. Declaring a multigraph lets repeated edges through."""
+
+    def mended(found: re.Match) -> str:
+        special = (found[3] or found[4] or "").upper()
+        return f"{found[1]}.{found[2]}" if found[1] else special or found[0]
+
+    text = _GML_NUMBERS.sub(mended, data.decode("utf-8-sig"))
+    graph = networkx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1", text, count=1), None)
+    names = networkx.get_node_attributes(graph, "label")
+    if len(set(names.values())) < len(graph):
+        return graph
+    for _, values in graph.nodes(data=True):
+        del values["label"]
+    return networkx.relabel_nodes(graph, names)
+
+
+def _pajek(data: bytes) -> Any:
+    """NetworkX wants no comments, a line for each vertex, and one heading over the edges."""
+    lines = [
+        each
+        for each in map(str.strip, data.decode("utf-8-sig").splitlines())
+        if each[:1] not in "%"
+    ]
+    heads = [at for at, line in enumerate(lines) if re.match(r"\*(?!network)", line, re.I)]
+    start, end, count = heads[0], [*heads, len(lines)][1], int(lines[heads[0]].split()[1])
+    kinds = {lines[at].split()[0].lower() for at in heads[1:]}
+    if not (kinds <= {"*edges", "*arcs"} or kinds == {"*matrix"}) or count > len(data):
+        raise ValueError("only *Vertices, with *Edges and *Arcs or one *Matrix, can be read")
+    given = {line.split()[0]: line for line in lines[start + 1 : end] if line.split()[1:]}
+    vertices = [given.get(str(n), f"{n} {n}") for n in range(1, count + 1)]
+    edges = [line for line in lines[end:] if line[0] != "*"]
+    heading = "*matrix" if "*matrix" in kinds else "*edges"
+    graph = networkx.parse_pajek([f"*vertices {count}", *vertices, heading, *edges])
+    if len(graph) != count:
+        raise ValueError("two vertices have the same name, or an edge names no vertex")
+    for _, values in graph.nodes(data=True):
+        del values["id"]
+    return graph
+
+
+def _edge_list(data: bytes) -> Any:
+    return networkx.parse_edgelist(
+        data.decode("utf-8-sig").splitlines(), create_using=networkx.MultiGraph
+    )
+
+
+def _sif(data: bytes) -> Any:
+    """A line has a node, a kind of relation, and its neighbours. Any tab makes tabs the separator."""
+    separator, graph = "\t" if b"\t" in data else None, networkx.MultiGraph()
+    for line in filter(str.strip, data.decode("utf-8-sig").splitlines()):
+        node, *others = filter(None, map(str.strip, line.split(separator)))
+        if len(others) == 1:
+            raise InputError(f"The line '{line}' has a relation without a second node.")
+        graph.add_node(node)
+        graph.add_edges_from((node, other, {"relation": others[0]}) for other in others[1:])
+    return graph
+
+
+FORMATS = {".graphml": _graphml, ".gml": _gml, ".gexf": _gexf, ".net": _pajek, ".sif": _sif}
+
+
+def read_markup(file: File) -> Any:
+    """A file of another suffix is an edge list with its attributes in braces."""
+    with file.open(GROWTH) as stream:
+        graph = FORMATS.get(file.suffix, _edge_list)(stream.read())
+    if file.suffix == ".net" and (partition := file.beside(".clu")):
+        with partition.open(GROWTH) as stream:
+            classes = re.findall(r"(?m)^\s*([^\s*%]+)\s*$", stream.read().decode("utf-8-sig"))
+            networkx.set_node_attributes(graph, dict(zip(graph, classes, strict=True)), "class")
+    return graph
