@@ -9,13 +9,13 @@ import numpy as np
 import peers
 import torch
 from measure import Contest, Work, contest
+from neurograph.training.loop import Examples, Trainer
 from scipy import sparse
 
 from neurograph.network.emulator import emulate
 from neurograph.network.events import activity_events
 from neurograph.nn import Neurons, SpikingClassifier, Windows
 from neurograph.spikes import encode
-from neurograph.training.loop import Examples, Trainer
 from neurograph.training.recipe import Training
 
 

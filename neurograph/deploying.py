@@ -13,9 +13,9 @@ from neurograph.evaluation.report import Simulation
 from neurograph.hardware.loihi2 import Loihi2
 from neurograph.network.emulator import emulate
 from neurograph.network.events import EventCounts
-from neurograph.storage import files
 from neurograph.storage.folders import spare_runs
 from neurograph.storage.runs import Run, open_classifier, open_run
+from neurograph.support import files
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
 from neurograph.targets.lava import Lava

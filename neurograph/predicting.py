@@ -14,9 +14,8 @@ from neurograph.deploying import target_for
 from neurograph.features.cache import caching_if_large
 from neurograph.features.pairs import NEW, Pairs
 from neurograph.reports.tables import columns_to_csv
-from neurograph.storage import files
 from neurograph.storage.runs import Run, open_classifier
-from neurograph.support import progress
+from neurograph.support import files, progress
 from neurograph.support.errors import InputError
 from neurograph.tasks.readout import STATUSES, Decision
 from neurograph.training.classifier import Classifier

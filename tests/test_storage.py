@@ -13,9 +13,9 @@ from samples import data_of
 
 import neurograph
 from neurograph import InputError
-from neurograph.storage import checkpoint, files
 from neurograph.storage.folders import claim
-from neurograph.training import trainer
+from neurograph.support import files
+from neurograph.training import checkpoint, trainer
 
 STORED = ROOT / "tests" / "stored"
 
@@ -93,7 +93,7 @@ def test_killed_training_resumes_to_the_same_network(graph, tmp_path, monkeypatc
     script = (
         "import os, sys, neurograph\n"
         "from helpers import QUICK, toy_graph\n"
-        "from neurograph.storage import checkpoint\nfrom neurograph.training import trainer\n"
+        "from neurograph.training import checkpoint\nfrom neurograph.training import trainer\n"
         "checkpoint.INTERVAL_SECONDS, epoch = 0, trainer.Trainer.epoch\n"
         "trainer.Trainer.epoch = lambda *a: os.kill(os.getpid(), 9) if a[1] == 10 else epoch(*a)\n"
         "neurograph.train(toy_graph(), changes=QUICK, out=sys.argv[1])"

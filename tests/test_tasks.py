@@ -14,8 +14,7 @@ import neurograph
 from neurograph import InputError
 from neurograph.data import choose_split
 from neurograph.features.splines import Splines, basis
-from neurograph.storage import checkpoint
-from neurograph.training import trainer
+from neurograph.training import checkpoint, trainer
 
 
 @pytest.fixture(scope="module", params=list(TINY))

@@ -18,9 +18,9 @@ from neurograph.data.readers.arrays import as_matrix, read_arrays
 from neurograph.data.readers.mnist import read_mnist
 from neurograph.data.readers.planetoid import read_planetoid
 from neurograph.data.samples import Samples
-from neurograph.storage.files import user_cache
 from neurograph.support.compressed import listed
 from neurograph.support.errors import InputError
+from neurograph.support.files import user_cache
 from neurograph.support.settings import Settings, read_toml
 
 BUILT_IN = "digits"

@@ -10,8 +10,7 @@ from scipy import sparse
 
 from neurograph.data.graph import fingerprint
 from neurograph.data.samples import Graphs, Images
-from neurograph.storage import files
-from neurograph.support import progress
+from neurograph.support import files, progress
 from neurograph.support.errors import InputError
 
 SEGMENTS, COMPACTNESS = 75, 0.25

@@ -15,7 +15,7 @@ import numpy as np
 
 from neurograph.data import UNLABELLED, Graph, choose_split, load
 from neurograph.experiments.trials import Result, cached_graph, data_identity, run_tasks, spread
-from neurograph.storage import files
+from neurograph.support import files
 from neurograph.support.errors import InputError
 from neurograph.training.recipe import Recipe, load_recipe
 

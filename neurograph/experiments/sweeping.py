@@ -22,7 +22,7 @@ from neurograph.experiments.trials import (
 from neurograph.hardware.profiles import Gpu, load_profiles
 from neurograph.pipeline import train
 from neurograph.reports.tables import to_csv
-from neurograph.storage import files
+from neurograph.support import files
 from neurograph.support.errors import InputError
 from neurograph.training.recipe import recipe_for
 

@@ -15,9 +15,8 @@ from typing import Any, Protocol
 from neurograph.data import Data, load
 from neurograph.data.graph import fingerprint
 from neurograph.features.cache import caching
-from neurograph.storage import files
 from neurograph.storage.folders import locked
-from neurograph.support import progress
+from neurograph.support import files, progress
 from neurograph.support.workers import cores, submit, workers
 
 Result = dict[str, Any]

@@ -16,7 +16,7 @@ import numpy as np
 from filelock import FileLock
 
 from neurograph.data import Data, Graph
-from neurograph.storage import files
+from neurograph.support import files
 from neurograph.support.errors import InputError
 
 _SPARE_DISK = 2**32  # bytes that are left free for results

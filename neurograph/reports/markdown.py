@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from neurograph.storage import files
+from neurograph.support import files
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from neurograph.reports.page import as_csv, render
-from neurograph.storage import files
 from neurograph.storage.folders import REPORT, spare_runs
 from neurograph.storage.runs import Run, open_run
+from neurograph.support import files
 from neurograph.support.errors import InputError
 
 

@@ -18,7 +18,8 @@ from neurograph.kernels.windows import Windows
 from neurograph.network import EdgeProjection, Network, Population, Projection
 from neurograph.network.edges import Edges
 from neurograph.spikes import SpikeTrains, encode
-from neurograph.storage import files, migrations
+from neurograph.storage import migrations
+from neurograph.support import files
 from neurograph.support.errors import InputError
 from neurograph.targets.target import Input
 from neurograph.training.classifier import Classifier

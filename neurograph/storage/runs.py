@@ -13,7 +13,7 @@ from neurograph.evaluation.evidence import Evidence
 from neurograph.evaluation.report import Report
 from neurograph.network import Network
 from neurograph.spikes import SpikeTrains
-from neurograph.storage import files, migrations
+from neurograph.storage import migrations
 from neurograph.storage.contents import (
     pack_classifier,
     pack_evidence,
@@ -21,6 +21,7 @@ from neurograph.storage.contents import (
     read_evidence,
 )
 from neurograph.storage.folders import CHECKPOINT, NETWORK, PAGES, REPORT, TEST, claim
+from neurograph.support import files
 from neurograph.support.errors import InputError
 from neurograph.training.classifier import Classifier
 

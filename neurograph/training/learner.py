@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from neurograph.storage.checkpoint import Arrays, Checkpoint
 from neurograph.support import progress
+from neurograph.training.checkpoint import Arrays, Checkpoint
 from neurograph.training.operators import load_weights, weights_of
 
 

@@ -19,9 +19,9 @@ from neurograph.network.activity import Activity
 from neurograph.network.emulator import emulate
 from neurograph.nn import SpikingClassifier
 from neurograph.spikes import SpikeTrains
-from neurograph.storage.checkpoint import Checkpoint
 from neurograph.support.stopwatch import Stopwatch
 from neurograph.tasks.readout import decide
+from neurograph.training.checkpoint import Checkpoint
 from neurograph.training.classifier import Classifier, Inputs
 from neurograph.training.devices import faster_device, torch_device
 from neurograph.training.learner import History

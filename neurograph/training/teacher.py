@@ -18,7 +18,7 @@ from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
 from neurograph.features.propagation import pagerank
 from neurograph.kernels.propagation import normalised, product
-from neurograph.storage.checkpoint import Checkpoint
+from neurograph.training.checkpoint import Checkpoint
 from neurograph.training.learner import Learner
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
 from neurograph.training.recipe import Teacher

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neurograph.storage import files
-from neurograph.support import progress
+from neurograph.support import files, progress
 from neurograph.support.errors import InputError
 
 Arrays = dict[str, np.ndarray]
