@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import io
 import time
 from pathlib import Path
 from typing import Any, cast
-
-import numpy as np
 
 from neurograph.evaluation.evidence import Evidence
 from neurograph.evaluation.report import Simulation
 from neurograph.hardware.loihi2 import Loihi2
 from neurograph.network.emulator import emulate
 from neurograph.network.events import EventCounts
-from neurograph.storage.folders import spare_runs
+from neurograph.storage.folders import spare
 from neurograph.storage.runs import Run, open_classifier, open_run
-from neurograph.support import files
+from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
 from neurograph.targets.lava import Lava
@@ -49,6 +48,7 @@ def simulate(
     limit: int | None = None,
     layout: str = "abreast",
     save_spikes: str | Path | None = None,
+    overwrite: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Simulation:
@@ -62,7 +62,7 @@ def simulate(
     network, report, test = stored.network, stored.report, _first(stored, limit)
     layout, target = choose(network, layout), target_for(backend, layout, jobs, scheduler)
     if save_spikes is not None:
-        spare_runs(Path(save_spikes))
+        spare(Path(save_spikes), ownership.STAMPED, overwrite)
         size = len(test.places) * network.inputs * network.steps
         reserve(2 * size, "The input spikes", "lower --limit")
     found = target.run(network, *test.given)
@@ -74,8 +74,8 @@ def simulate(
     seconds = time.perf_counter() - started
     if save_spikes is not None:
         vectors = {"input": test.trains.dense(), "output": found.output(test.places)}
-        with files.replacing(Path(save_spikes)) as temporary, temporary.open("wb") as file:
-            np.savez_compressed(file, nodes=test.nodes, labels=test.labels, **vectors)  # type: ignore[arg-type]
+        with files.replacing(Path(save_spikes)) as temporary, temporary.open("wb+") as file:
+            files.save_npz(file, {"nodes": test.nodes, "labels": test.labels, **vectors})
     checks = cast(dict[str, Any], report)  # which holds each under its back end's name
     as_many = check["nodes"] >= checks.get(backend, {"nodes": 0})["nodes"]
     if backend != "emulator" and (as_many or check["mismatched_spikes"]):
@@ -94,7 +94,12 @@ def simulate(
 
 
 def export(
-    run: Run | str | Path, to: str | Path, format: str = "netx", *, limit: int | None = None
+    run: Run | str | Path,
+    to: str | Path,
+    format: str = "netx",
+    *,
+    limit: int | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write the network for lava-dl's netx or as a NIR graph, or refuse if that would change it.
 
@@ -104,10 +109,12 @@ def export(
         stored = open_run(run)
         network, test = stored.network, _first(stored, limit)
         contents = {Path(to, n): c for n, c in lava_files(network, test.given, test.places).items()}
-        for path in contents:
-            spare_runs(path)
+        for path, data in contents.items():
+            spare(path, ownership.exactly(data) if path.suffix == ".py" else ownership.STAMPED)
         files.write(contents)
         return {"format": format, "file": str(to), "steps": network.steps}
+    import h5py
+
     if format == "netx":
         from neurograph.targets.netx import write_netx as write
     elif format == "nir":
@@ -117,7 +124,9 @@ def export(
     if limit is not None:
         raise InputError(f"A limit goes with --format lava; {format} holds no test nodes.")
     network = open_classifier(run).network
-    spare_runs(Path(to))
-    with files.replacing(Path(to)) as temporary:
-        write(network, temporary)
+    spare(Path(to), ownership.STAMPED, overwrite)
+    write(network, buffer := io.BytesIO())  # HDF5's library crashes on a disk that fills up
+    with h5py.File(buffer, "r+") as file:
+        file.attrs["comment"] = ownership.STAMP
+    files.write({Path(to): buffer.getvalue()})
     return {"format": format, "file": str(to), "steps": network.steps}

@@ -19,6 +19,7 @@ from neurograph.cli.options import (
     Folder,
     Inductive,
     Jobs,
+    Overwrite,
     Scheduler,
     Seeds,
     Shards,
@@ -81,6 +82,7 @@ def simulate(
     save_spikes: Annotated[
         Path | None, Option(help="Write test vectors to this .npz file.")
     ] = None,
+    overwrite: Overwrite = False,
     jobs: Shards = None,
     scheduler: Scheduler = None,
 ) -> Result:
@@ -91,6 +93,7 @@ def simulate(
         limit=limit,
         layout=layout,
         save_spikes=save_spikes,
+        overwrite=overwrite,
         jobs=jobs,
         scheduler=scheduler,
     )
@@ -103,9 +106,10 @@ def export(
     to: Annotated[Path, Option(help="The file to write; for lava, the folder.")],
     format: Annotated[str, Option(help="lava, netx or nir.")] = "netx",
     limit: Annotated[int | None, Option(help="For lava, only the first N test nodes.")] = None,
+    overwrite: Overwrite = False,
 ) -> Result:
     """Write the network as a folder that stock Lava runs, for lava-dl's netx, or as NIR."""
-    return neurograph.export(folder, to, format, limit=limit)
+    return neurograph.export(folder, to, format, limit=limit, overwrite=overwrite)
 
 
 @command(
@@ -124,17 +128,20 @@ def predict(
     data: Annotated[str, Argument(metavar="DATA", help="A data set's name or a path.")],
     to: Annotated[Path, Option(help="The CSV file to write.")],
     reading: Result,
+    overwrite: Overwrite = False,
+    force: Annotated[
+        bool, Option("--force", help="Accept input that is unlike the training data.")
+    ] = False,
     backend: Backend = "emulator",
     jobs: Shards = None,
     scheduler: Scheduler = None,
 ) -> Result:
     """Classify every node, image or graph, or rate every (user, item) pair."""
-    return {
-        "file": str(to),
-        **neurograph.predict(
-            folder, data, to=to, backend=backend, jobs=jobs, scheduler=scheduler, **reading
-        ).summary(),
-    }
+    running: Result = {"backend": backend, "jobs": jobs, "scheduler": scheduler}
+    found = neurograph.predict(
+        folder, data, to=to, overwrite=overwrite, force=force, **running, **reading
+    )
+    return {"file": str(to), **found.summary()}
 
 
 @command(lambda result: terminal.say(f"Wrote {', '.join(result['files'])}."))
@@ -143,9 +150,10 @@ def report(
     to: Annotated[
         Path | None, Option(help="The HTML file.", show_default="DIR/report.html")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> Result:
     """Write an HTML page, with JSON and CSV, for one run or several side by side."""
-    return neurograph.report(*folders, to=to)
+    return neurograph.report(*folders, to=to, overwrite=overwrite)
 
 
 @command(terminal.show_sweep, reading)

@@ -3,6 +3,7 @@
 import functools
 import json
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from inspect import Parameter, signature
@@ -39,7 +40,8 @@ def command(show: Callable[[Result], None], *shared: Callable[..., Any]) -> Call
         @functools.wraps(function)
         def call(as_json: bool, **options: Any) -> None:
             try:
-                with redirect_stdout(sys.stderr), progress.show():
+                with redirect_stdout(sys.stderr), progress.show(), warnings.catch_warnings():
+                    warnings.showwarning = lambda text, *_, **__: progress.note(f"Warning: {text}")
                     for each, names in groups.items():
                         options[each.__name__] = each(**{name: options.pop(name) for name in names})
                     result = function(**options)

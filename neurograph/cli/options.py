@@ -18,6 +18,9 @@ Split = Annotated[str, Option(help="auto, public, per-class, or percentages such
 Inductive = Annotated[
     bool, Option("--inductive", help="Hide test nodes and their edges from training.")
 ]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace the named file, even if neurograph did not write it.")
+]
 Seed = Annotated[int, Option(help="Decides the split, the weights and the spikes.")]
 Baselines = Annotated[
     bool, Option(help="Train GCN and SGC too, and measure them if there is a GPU.")
@@ -30,8 +33,8 @@ Scheduler = Annotated[
 ]
 
 
-def table_option(text: str) -> Any:
-    return Option(help=text, rich_help_panel="Your own files")
+def table_option(text: str, *names: str, **details: Any) -> Any:
+    return Option(*names, help=text, **details, rich_help_panel="Your own files")
 
 
 def reading(
@@ -44,11 +47,17 @@ def reading(
     ] = None,
     id: Annotated[str | None, table_option("The column of node ids.")] = None,
     ignore: Annotated[list[str] | None, table_option("A column to leave out.")] = None,
+    columns: Annotated[
+        list[str] | None,
+        table_option("What a column is, as in zip=category.", "--column", metavar="NAME=ROLE"),
+    ] = None,
+    decimal: Annotated[str | None, table_option("The decimal mark, if unclear: . or ,")] = None,
     task: Annotated[
         str | None, table_option("nodes, images, graphs or ratings, if unclear.")
     ] = None,
 ) -> Result:
-    return {name: value for name, value in locals().items() if value}
+    given = locals() | {"columns": dict(each.rpartition("=")[::2] for each in columns or [])}
+    return {name: value for name, value in given.items() if value}
 
 
 def assignment(text: str) -> tuple[str, Any]:

@@ -15,7 +15,8 @@ import numpy as np
 
 from neurograph.data import UNLABELLED, Graph, choose_split, load
 from neurograph.experiments.trials import Result, cached_graph, data_identity, run_tasks, spread
-from neurograph.support import files
+from neurograph.storage.folders import spare
+from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.training.recipe import Recipe, load_recipe
 
@@ -111,11 +112,13 @@ def active(
         for each in combinations
     ]
     folder = Path(out)
+    spare(curves := folder / "curves.json", ownership.SUMMARY_JSON)
+    spare(plot := folder / "curves.png", ownership.STAMPED)
     results = run_tasks(tasks, folder, jobs, scheduler)
     failed = [{**vars(t), **r} for t, r in zip(tasks, results, strict=True) if "error" in r]
     summary = {"folder": str(folder), "curves": mean_curves(tasks, results), "failed": failed}
     picture = png(learning_curves({Path(data).name: mean_curves(tasks, results)}))
-    files.write({folder / "curves.json": files.to_json(summary), folder / "curves.png": picture})
+    files.write({curves: files.to_json(summary), plot: picture})
     return summary
 
 

@@ -22,12 +22,18 @@ from neurograph.experiments.trials import (
 from neurograph.hardware.profiles import Gpu, load_profiles
 from neurograph.pipeline import train
 from neurograph.reports.tables import to_csv
-from neurograph.support import files
+from neurograph.storage.folders import spare
+from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.training.recipe import recipe_for
 
 BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
 _ENERGY = ("joules_per_node", "pipeline_joules_per_node", "baselines")
+_OUTPUTS = {
+    "summary.json": ownership.SUMMARY_JSON,
+    "summary.csv": ownership.SUMMARY_CSV,
+    "frontier.png": ownership.STAMPED,
+}
 
 
 @dataclass(frozen=True)
@@ -141,6 +147,8 @@ def sweep(
         for changes in ([{}] if recipe in BASELINES else points)
         for seed in range(seeds)
     ]
+    for name, mark in _OUTPUTS.items():
+        spare(folder / name, mark)
     results = run_tasks(trials, folder, jobs, scheduler)
     groups = [
         {
@@ -165,10 +173,6 @@ def sweep(
         | dict(leaves({key: value for key, value in each.items() if key != "changes"}))
         for each in groups
     ]
-    outputs = {
-        "summary.json": files.to_json(summary),
-        "summary.csv": to_csv(rows),
-        "frontier.png": png(frontier(groups)),
-    }
-    files.write({folder / name: contents for name, contents in outputs.items()})
+    outputs = files.to_json(summary), to_csv(rows), png(frontier(groups))
+    files.write({folder / name: each for name, each in zip(_OUTPUTS, outputs, strict=True)})
     return summary

@@ -16,7 +16,7 @@ from neurograph.data import Data, load
 from neurograph.data.graph import fingerprint
 from neurograph.features.cache import caching
 from neurograph.storage.folders import locked
-from neurograph.support import files, progress
+from neurograph.support import errors, files, progress
 from neurograph.support.workers import cores, submit, workers
 
 Result = dict[str, Any]
@@ -101,23 +101,26 @@ def run_tasks(
     _forget()
     paths = [folder / "trials" / _name(task) for task in tasks]
     pending = {path: task for path, task in zip(paths, tasks, strict=True) if not path.exists()}
-    errors = dict.fromkeys(pending, "not run")
+    faults = dict.fromkeys(pending, "not run")
     if pending and jobs != 0:
-        features, jobs = folder.resolve() / ".features", min(jobs or cores(), len(pending))
+        features = folder.resolve() / f"{files.HIDDEN}-features"
+        jobs = min(jobs or cores(), len(pending))
         with locked(folder), progress.bar("Trials", len(pending)) as advance:
             for path, outcome in _attempt_all(pending, features, jobs, scheduler):
                 if isinstance(outcome, bytes):
                     files.write({path: outcome})
-                    del errors[path]
+                    del faults[path]
                 else:
-                    errors[path] = outcome
+                    faults[path] = outcome
                     progress.note(f"{pending[path]} failed: {outcome}")
                 advance(1)
             shutil.rmtree(features, ignore_errors=True)
-    return [
-        {"error": errors[path]} if path in errors else json.loads(path.read_bytes())
-        for path in paths
-    ]
+    return [{"error": faults[path]} if path in faults else _stored(path) for path in paths]
+
+
+def _stored(path: Path) -> Result:
+    with errors.reading(path):
+        return json.loads(path.read_bytes())
 
 
 def spread(values: Iterable[float]) -> dict[str, float] | None:

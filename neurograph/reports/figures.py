@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from neurograph.network.emulator import trace
 from neurograph.reports.wording import task_of
+from neurograph.support.ownership import STAMP
 
 if TYPE_CHECKING:
     from neurograph.evaluation.report import Report
@@ -42,7 +43,7 @@ def _literal(text: object) -> str:
 @styled
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130)
+    figure.savefig(buffer, format="png", dpi=130, metadata={"Comment": STAMP.decode()})
     return buffer.getvalue()
 
 

@@ -18,6 +18,7 @@ from neurograph.reports.wording import (
     span,
     task_of,
 )
+from neurograph.support.errors import printable
 
 if TYPE_CHECKING:
     from neurograph.evaluation.report import Report
@@ -28,15 +29,15 @@ def _console() -> Console:
 
 
 def say(text: str) -> None:
-    _console().print(text, soft_wrap=True)
+    _console().print(printable(text), soft_wrap=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    drawn = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False)
+    drawn = Table(*map(printable, header), box=box.SIMPLE_HEAD, pad_edge=False)
     for column in drawn.columns:
         column.overflow = "fold"
     for row in rows:
-        drawn.add_row(*map(str, row))
+        drawn.add_row(*map(printable, row))
     _console().print(drawn)
 
 
@@ -141,7 +142,8 @@ def show_sweep(result: dict[str, Any]) -> None:
 
 def show_active(result: dict[str, Any]) -> None:
     if "nodes" in result:
-        say("\n".join(result["nodes"]))
+        for node in result["nodes"]:
+            say(node)
         return
     rows = (
         (c["model"], c["acquisition"], c["trials"], _plus_minus(c["area"]))

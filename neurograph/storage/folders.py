@@ -3,30 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 
 NETWORK, TEST, REPORT = "network.safetensors", "test.safetensors", "report.json"
-CHECKPOINT, PAGES = "checkpoint.safetensors", ("report.html", "report.csv")
+CHECKPOINT = "checkpoint.safetensors"
+PAGES = {"report.html": ownership.PAGE, "report.csv": ownership.REPORT_CSV}
+_PARTS = {NETWORK: ownership.ARRAYS, TEST: ownership.ARRAYS, REPORT: ownership.REPORT_JSON}
 
 
-def spare_runs(path: Path) -> None:
-    """Refuse an output file that would replace part of a stored run."""
-    if path.name in (NETWORK, TEST, REPORT) and (path.parent / NETWORK).exists():
+def holds_run(folder: Path) -> bool:
+    """Two of the three files say so, so that a run with one damaged file is still a run."""
+    return sum(ownership.is_ours(folder / name, mark) for name, mark in _PARTS.items()) > 1
+
+
+def spare(path: Path, pattern: bytes, overwrite: bool | None = None) -> None:
+    """Refuse an output that would replace part of a run, or a user's file.
+
+    `overwrite` is None for a file that the user did not name, which no option gives up.
+    """
+    place = files.followed(path)
+    if place.name in (*_PARTS, CHECKPOINT) and holds_run(place.parent):
         raise InputError(f"{path} belongs to a run; choose another name.")
+    fix = "move it" if overwrite is None else "add --overwrite"
+    ownership.spare(path, pattern, f"{fix}, or write somewhere else", bool(overwrite))
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Create a folder and be its only writer. The lock ends with the process."""
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / f"{files.HIDDEN}.lock", timeout=0)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        with files.made(folder):
+            lock.acquire()
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink()
+                lock.release()
     except Timeout as error:
         raise InputError(
             f"Another run is writing to {folder}; wait, or choose another --out."
@@ -35,19 +55,20 @@ def locked(folder: Path) -> Iterator[None]:
         raise InputError(
             f"Cannot write to {folder}: {error.strerror}. Choose another --out."
         ) from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager
 def claim(folder: Path, overwrite: bool = False) -> Iterator[None]:
+    """Lock a folder for a run. `overwrite` gives up an earlier run there, and nothing else."""
     with locked(folder):
-        if not overwrite and any(
-            (folder / name).exists() for name in (NETWORK, TEST, REPORT, *PAGES)
-        ):
+        parts = {} if holds_run(folder) else _PARTS
+        for name, mark in {**parts, CHECKPOINT: ownership.ARRAYS}.items():
+            ownership.spare(folder / name, mark, "move it, or choose another --out")
+        if not overwrite and any(ownership.is_ours(folder / n, _PARTS[n]) for n in (NETWORK, TEST)):
             raise InputError(
                 f"{folder} already holds a run; choose another --out or add --overwrite."
             )
+        for name in *_PARTS, CHECKPOINT:
+            for unfinished in folder.glob(f"{files.HIDDEN}-*.{name}"):  # of a killed process
+                unfinished.unlink()
         yield

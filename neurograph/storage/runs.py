@@ -21,7 +21,7 @@ from neurograph.storage.contents import (
     read_evidence,
 )
 from neurograph.storage.folders import CHECKPOINT, NETWORK, PAGES, REPORT, TEST, claim
-from neurograph.support import files
+from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.training.classifier import Classifier
 
@@ -54,8 +54,9 @@ class Run:
             NETWORK: pack_classifier(self.classifier),
         }
         files.write({folder / name: data for name, data in contents.items()})
-        for stale in CHECKPOINT, *PAGES:
-            (folder / stale).unlink(missing_ok=True)
+        for stale, mark in {CHECKPOINT: ownership.ARRAYS, **PAGES}.items():
+            if ownership.is_ours(folder / stale, mark):
+                (folder / stale).unlink()
 
     def save(self, folder: str | Path, overwrite: bool = False) -> Run:
         """Store the run, and return it as the run of that folder."""
@@ -76,8 +77,9 @@ def _read_report(folder: Path) -> Report:
         report = migrations.report(json.loads((folder / REPORT).read_bytes()))
         TypeAdapter(Report).validate_python(report)
     except (OSError, AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split()[:12])
         raise InputError(
-            f"{folder / REPORT} is unreadable or incomplete; restore it or train again. {error}"
+            f"{folder / REPORT} is unreadable or incomplete ({cause}); restore it or train again."
         ) from error
     return report  # type: ignore[return-value]
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from neurograph.support.errors import printable
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -37,7 +39,7 @@ def show() -> Iterator[None]:
 
 def note(text: str) -> None:
     if _display is not None:
-        _display.console.print(text, soft_wrap=True)
+        _display.console.print(printable(text), soft_wrap=True)
 
 
 @contextmanager

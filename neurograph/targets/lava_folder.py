@@ -12,6 +12,7 @@ from scipy import sparse
 
 from neurograph.door import script
 from neurograph.network import Network
+from neurograph.support import files, ownership
 from neurograph.support.limits import reserve
 from neurograph.targets import layouts
 from neurograph.targets.blueprint import blueprint
@@ -36,6 +37,7 @@ def lava_files(network: Network, given: Input, reported: np.ndarray) -> dict[str
             own = to_classes[places[places < len(to_classes)]] * network.outputs.count(name)
             outputs[part] = {"latency": circuit.populations[part].offset - 1, "to_classes": own}
     contents = {
+        "comment": ownership.STAMP.decode(),
         "steps": network.steps,
         "period": circuit.period,
         "latency": circuit.latency,
@@ -58,7 +60,7 @@ def lava_files(network: Network, given: Input, reported: np.ndarray) -> dict[str
         return {"array": name}
 
     text, buffer = json.dumps(contents, indent=1, default=set_aside), io.BytesIO()
-    np.savez(buffer, **arrays)
+    files.save_npz(buffer, arrays)
     return {
         "blueprint.json": text.encode(),
         "arrays.npz": buffer.getvalue(),

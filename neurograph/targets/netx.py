@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import IO
 
 import h5py
 import numpy as np
@@ -37,7 +37,7 @@ def plain_chain(network: Network, file_format: str) -> list[tuple[Projection, Po
     return chain
 
 
-def write_netx(network: Network, path: Path) -> None:
+def write_netx(network: Network, path: IO[bytes]) -> None:
     layers = plain_chain(network, "netx")
     with h5py.File(path, "w") as file:
         for depth, (projection, layer) in enumerate(layers):

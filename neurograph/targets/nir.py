@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import IO
 
 import nir
 import numpy as np
@@ -17,7 +17,7 @@ STEP_SECONDS = 1e-4  # the step that snnTorch assumes
 _NO_DECAY = 2.0**-30
 
 
-def write_nir(network: Network, path: Path) -> None:
+def write_nir(network: Network, path: IO[bytes]) -> None:
     """Each layer is an Affine and a CubaLIF node, which forward Euler at `STEP_SECONDS` turns into
     the layer's equations without Lava's truncation, wrap and saturation.
 

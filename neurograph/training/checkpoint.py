@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +23,17 @@ class Checkpoint:
         self.path, self.job = path, job
         self._arrays: Arrays = {}
         self._written = time.monotonic()
-        if path is not None and path.exists() and not overwrite:
-            self._arrays, header = files.unpack(path)
+        if path is None or not path.exists():
+            return
+        # Unfinished training of this same job resumes, also where it was begun with `overwrite`.
+        with suppress(InputError) if overwrite else nullcontext():
+            arrays, header = files.unpack(path)
             if header.get("job") != job:
                 raise InputError(
                     f"{path.parent} holds unfinished training with other data or settings. "
                     "Repeat that command to finish it, choose another --out, or add --overwrite."
                 )
+            self._arrays = arrays
             progress.note(f"Resuming from {path}.")
 
     def get(self, stage: str) -> Arrays:

@@ -55,7 +55,14 @@ def test_matrices_however_they_are_held(held):
 def test_pairs_however_they_are_held(pairs):
     assert_whole(load(Data(x=X, y=Y[:, None], edge_index=pairs)))
     assert_whole(load(X, edges=pairs, label=LABELS.tolist()))
-    assert_whole(load(pd.DataFrame(FEATURES, columns=["size", "age"]), edges=pairs, label=Y, columns={"size": "number"}))
+    assert_whole(
+        load(
+            pd.DataFrame(FEATURES, columns=["size", "age"]),
+            edges=pairs,
+            label=Y,
+            columns={"size": "number"},
+        )
+    )
 
 
 @pytest.mark.parametrize("name", ["edge_attr", "edge_weight", "Weight"])
@@ -91,7 +98,9 @@ def test_one_graph_in_a_wrapper():
 
 
 def test_many_graphs_with_sparse_parts():
-    graphs = [Data(x=X.to_sparse(), adj_t=DENSE.to_sparse(), y=n % 2, edge_attr=WEIGHT) for n in range(4)]
+    graphs = [
+        Data(x=X.to_sparse(), adj_t=DENSE.to_sparse(), y=n % 2, edge_attr=WEIGHT) for n in range(4)
+    ]
     found = load(graphs)
     assert found.sizes == {"graphs": 4, "nodes": 120, "edges": 128, "features": 2}
     assert found.labels.tolist() == [0, 1, 0, 1] and "edge_attr" in said(found)
@@ -116,11 +125,15 @@ def test_a_split_as_masks_or_indices_in_either_orientation(tmp_path, name):
         split = dict(zip(map(name.format, ("train", "val", "test")), map(form, SPLIT), strict=True))
         np.savez(tmp_path / "a.npz", x=FEATURES, y=LABELS, edges=EDGES, **split)
         assert parts(load(tmp_path / "a.npz")) == SPLIT
-        assert parts(load(Data(x=X, y=Y, **{k: torch.tensor(v) for k, v in split.items()}))) == SPLIT
+        assert (
+            parts(load(Data(x=X, y=Y, **{k: torch.tensor(v) for k, v in split.items()}))) == SPLIT
+        )
 
 
 def test_matlab_counts_from_one(tmp_path):
-    split = {name: np.add(rows, 1) for name, rows in zip(("train", "val", "test"), SPLIT, strict=True)}
+    split = {
+        name: np.add(rows, 1) for name, rows in zip(("train", "val", "test"), SPLIT, strict=True)
+    }
     for edges in {"edges": EDGES + 1.0}, {"A": sparse.csc_matrix(adjacency())}:
         io.savemat(tmp_path / "a.mat", {"X": FEATURES, "gnd": LABELS + 1, **edges, **split})
         assert_whole(graph := load(tmp_path / "a.mat"))

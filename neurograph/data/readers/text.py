@@ -118,7 +118,9 @@ def _separated(source: Any, separator: str, skipped: int, width: int) -> list[An
     return arrow_csv.read_csv(
         source,
         arrow_csv.ReadOptions(skip_rows=skipped, column_names=fields, block_size=2**22),
-        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=other_width),
+        arrow_csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=other_width
+        ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
     ).columns
 
