@@ -1,7 +1,5 @@
 """Graphs, images and ratings, their readers and their splits."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,18 +11,8 @@ from neurograph.data.schema import Schema
 from neurograph.data.splits import choose_split
 from neurograph.support.errors import InputError
 
-__all__ = [
-    "UNLABELLED",
-    "Data",
-    "Graph",
-    "Graphs",
-    "Images",
-    "Ratings",
-    "Samples",
-    "Schema",
-    "Split",
-]
-__all__ += ["choose_split", "load"]
+__all__ = ["UNLABELLED", "Data", "Graph", "Graphs", "Images", "Ratings", "Samples", "Split"]
+__all__ += ["Schema", "choose_split", "load"]
 
 Data = Graph | Samples
 TASKS = tuple(kind.task for kind in (Graph, Images, Graphs, Ratings))
@@ -65,10 +53,12 @@ def load(
         from neurograph.data.schema.draft import Draft
         from neurograph.data.sources import read
 
-        column = str(label) if isinstance(label, str | Path) else None
+        column = isinstance(label, str) and not (Path(label).suffix and Path(label).is_file())
         given = {"edges": edges, "features": features, "labels": None if column else label}
-        draft = Draft(column, id, ignore, columns or {}, decimal, task, trained)
-        found = read(data, {role: each for role, each in given.items() if each is not None}, draft)
+        given = {role: each for role, each in given.items() if each is not None}
+        asked = dict.fromkeys([ignore] if isinstance(ignore, str) else ignore, "unused")
+        asked |= ({label: "label"} if column else {}) | ({} if id is None else {id: "id"})
+        found = read(data, Draft({**asked, **(columns or {})}, given, decimal, task, trained))
     if task not in (None, found.task):
         raise InputError(f"{found.name} holds {found.task}, where {task} are needed.")
     return found

@@ -1,24 +1,18 @@
 """Data sets by name: from `$NEUROGRAPH_DATA`, else downloaded once into the user's cache."""
 
-from __future__ import annotations
-
-import io
 import os
-import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import pooch
 from scipy import sparse
 
 from neurograph.data.graph import Graph, finish, from_edges
 from neurograph.data.readers.arrays import as_matrix, read_arrays
-from neurograph.data.readers.mnist import read_mnist
-from neurograph.data.readers.planetoid import read_planetoid
+from neurograph.data.readers.benchmarks import read_mnist, read_planetoid
 from neurograph.data.samples import Samples
 from neurograph.support.compressed import listed
+from neurograph.support.downloads import fetch
 from neurograph.support.errors import InputError
 from neurograph.support.files import user_cache
 from neurograph.support.settings import Settings, read_toml
@@ -71,33 +65,16 @@ def find(name: str) -> Path | None:
     return None
 
 
-def _from_archive(member: str) -> Callable[..., None]:
-    """A downloader for a zip file whose members have checksums, though it has none itself."""
-
-    def fetch(address: str, to: str, _: object) -> None:
-        with io.BytesIO() as buffer:
-            pooch.HTTPDownloader()(address, buffer, None)
-            Path(to).write_bytes(zipfile.ZipFile(buffer).read(member))
-
-    return fetch
-
-
 def download(name: str, dataset: Dataset, folder: Path) -> Path:
-    """Fetch the missing files. Each appears only once it is whole and its checksum is right."""
+    """Fetch the missing files."""
     advice = f"in the folder {folder}, or in $NEUROGRAPH_DATA/{name}"
     if not dataset.files:
         raise InputError(f"{name} is not downloaded for you. Unpack {dataset.source} {advice}.")
     for file, entry in dataset.files.items():
         address = dataset.source + (dataset.archive or entry.remote or file)
-        fetch = _from_archive(entry.remote or file) if dataset.archive else None
-        try:
-            pooch.retrieve(address, f"sha256:{entry.sha256}", file, folder, downloader=fetch)
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-            cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
-            raise InputError(
-                f"Could not download {address} ({cause}). "
-                f"Try again, or put {', '.join(dataset.files)} {advice}."
-            ) from error
+        member = entry.remote or file if dataset.archive else None
+        fix = f"Try again, or put {', '.join(dataset.files)} {advice}."
+        fetch(address, member, entry.sha256, folder / file, fix)
     return folder
 
 
@@ -113,9 +90,8 @@ def load_named(name: str) -> Graph | Samples:
         arrays = read_arrays(listed(folder / next(iter(dataset.files))))
         adjacency, features = (as_matrix(arrays[each](), name) for each in ("adj", "attr"))
         classes, labels = np.unique(arrays["labels"](), return_inverse=True)
-        return finish(
-            name, adjacency, features, (), labels=labels, class_names=tuple(map(str, classes))
-        )
+        names = tuple(map(str, classes))
+        return finish(name, adjacency, features, (), labels=labels, class_names=names)
     if dataset.format in ("mnist", "superpixels"):
         from neurograph.data.superpixels import superpixel_graphs
 

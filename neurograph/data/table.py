@@ -1,17 +1,14 @@
 """Tables from any source, as columns that know where each row came from."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
 
-from neurograph.data.schema import key
 from neurograph.support.errors import InputError
 
 
@@ -24,7 +21,7 @@ class Table:
     columns: list[pa.Array]
     where: Callable[[int], str] = lambda row: f"row {row + 1}"
     separator: str = ""  # of a text file
-    header_guessed: bool = False  # the names are just the first row of a file
+    guessed: bool = False  # the names are just the first row of a file
     comment: Sequence[str] = ()  # the cells of a comment just above that row
     roles: Mapping[str, str] = field(default_factory=dict)  # those that the format itself fixes
     records: bool = False  # a row need not have every attribute
@@ -42,23 +39,10 @@ class Table:
         problem = problem.replace("{}", str(self.columns[column][row].as_py() or "")[:60], 1)
         return InputError(f"{self.origin}, {self.where(row)}: {problem}")
 
-    def without_total(self) -> Table:
-        """Less a last row that is called a total and has gaps."""
-        last = [column[-1].as_py() for column in self.columns]
-        total = key(str(last[0])).rstrip(":") in ("total", "totals", "grand_total", "sum")
-        return (
-            replace(self, columns=[c[:-1] for c in self.columns])
-            if total and None in last
-            else self
-        )
 
-    def with_header_as_row(self, names: Sequence[str]) -> Table:
-        """For a file that turns out to have no header."""
-        columns = [
-            pa.concat_arrays([pa.array([name or None], pa.string()), as_text(column)])
-            for name, column in zip(self.names, self.columns, strict=True)
-        ]
-        return Table(self.origin, [*names], columns, lambda r: self.where(r - 1), self.separator)
+def numbered(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column {number + 1}" for number in range(width)]
 
 
 def is_text(column: pa.Array) -> bool:

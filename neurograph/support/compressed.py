@@ -17,6 +17,7 @@ from neurograph.support.limits import reserve
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _CHUNK = 2**20
+_LINE_BYTES = 48  # that a row costs, however short it is
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,18 @@ class File:
         ):
             yield stream
 
-    def _sizes(self) -> Iterator[int]:
-        """The size after decompression or, where no header can be trusted, the size so far."""
+    def _costs(self, growth: float) -> Iterator[float]:
+        """The memory that reading takes or, where no header gives the size, the memory so far."""
         if self._inner == self.path:
             archive = self.archive
-            yield archive.getinfo(self.member).file_size if archive else self.path.stat().st_size
+            size = archive.getinfo(self.member).file_size if archive else self.path.stat().st_size
+            yield growth * size
             return
         with self._stream() as stream:
-            while stream.read(_CHUNK):
-                yield stream.tell()
+            lines = 0
+            while chunk := stream.read(_CHUNK):
+                lines += chunk.count(b"\n")
+                yield growth * stream.tell() + _LINE_BYTES * lines
 
     @contextmanager
     def open(self, growth: float) -> Iterator[IO[bytes]]:
@@ -78,8 +82,8 @@ class File:
         Whatever a parser raises inside the block becomes an `InputError` that names the file.
         """
         with self._stream() as stream:
-            for size in self._sizes() if growth else ():
-                reserve(growth * size, f"Reading {size:,} bytes of {self}", "use a smaller file")
+            for cost in self._costs(growth) if growth else ():
+                reserve(cost, f"Reading {self}", "use a smaller file")
             yield stream
 
 
@@ -101,3 +105,10 @@ def reserve_archive(stream: IO[bytes], origin: object, growth: float) -> None:
     """For a zip file that a library unpacks whole."""
     size = sum(member.file_size for member in ZipFile(stream).infolist())
     reserve(growth * size, f"Unpacking {origin}", "use a smaller file")
+
+
+def walked(folder: Path) -> list[Path]:
+    """Every file at any depth, in order. Hidden files and macOS's leftovers are skipped."""
+    inside = {path: path.relative_to(folder).parts for path in folder.rglob("*") if path.is_file()}
+    hidden = ".", "__MACOSX"
+    return sorted(path for path in inside if not any(p.startswith(hidden) for p in inside[path]))

@@ -1,5 +1,7 @@
-"""NumPy's, SciPy's and torch's arrays, in memory and in .npy, .npz and Matrix Market files."""
+"""NumPy's, SciPy's and torch's arrays, in memory and in .npy, .npz, .mtx and .mat files."""
 
+import sys
+import zlib
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any
@@ -15,6 +17,7 @@ from neurograph.support.limits import reserve, within
 Arrays = dict[str, Callable[[], Any]]  # each is opened only if it is needed
 _NODE_BYTES = 200  # the least that a node costs on the way to a prediction
 _CSR = ("data", "indices", "indptr", "shape")
+_HEADER, _COMPRESSED = 128, 15  # MAT-File Format, "Data Compression"
 
 
 def as_array(value: Any) -> Any:
@@ -31,6 +34,7 @@ def as_array(value: Any) -> Any:
             return value.to_dense().numpy()
         return sparse.coo_matrix((value.values().numpy(), value.indices().numpy()), value.shape)
     array = value if sparse.issparse(value) else np.asarray(value)
+    array = array.tocoo() if getattr(array, "format", "") in ("lil", "dok", "dia") else array
     if array.dtype == np.float16 or not array.dtype.isnative:
         return array.astype(np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder())
     return array
@@ -66,7 +70,8 @@ def read_array(file: File) -> Any:
             return sparse.load_npz(stream)
         if file.suffix != ".mtx":
             return np.loadtxt(stream)
-        _fits(file, *io.mminfo(file.path)[:3]) if file.plain else None
+        if file.plain:
+            _fits(file, *io.mminfo(file.path)[:3])
         return io.mmread(file.path if file.plain else stream)
 
 
@@ -77,12 +82,22 @@ def read_arrays(files: Iterable[File]) -> Arrays:
         *entries, shape = (part() for part in parts)
         return sparse.csr_matrix(tuple(entries), tuple(map(int, shape)))
 
-    arrays: Arrays = {
-        file.stem if file.suffix in (".npy", ".mtx", ".txt") else file.path.name: partial(
-            read_array, file
-        )
-        for file in files
-    }
+    names = {f.stem if f.suffix in (".npy", ".mtx", ".txt") else f.path.name: f for f in files}
+    arrays: Arrays = {name: partial(read_array, file) for name, file in names.items()}
     for stem in [name.removesuffix("indptr") for name in arrays if name.endswith("indptr")]:
         arrays[stem[:-1] or "adj"] = partial(joined, *(arrays.pop(stem + part) for part in _CSR))
     return {name: cache(each) for name, each in arrays.items()}
+
+
+def read_matlab(file: File) -> Arrays:
+    with file.open(3) as stream:
+        if (version := io.matlab.matfile_version(stream)[0]) > 1:
+            raise InputError(f"{file} is in MATLAB's 7.3 format; save it again with -v7.")
+        size = 0
+        for _, variable in io.matlab.varmats_from_mat(stream) if version else ():
+            if (start := variable.getvalue()[_HEADER:][:4096])[0] == _COMPRESSED:
+                tag = zlib.decompressobj().decompress(start[8:], 8)
+                size += int.from_bytes(tag[4:], sys.byteorder)
+        reserve(3 * size, f"Unpacking {file}", "use a smaller file")
+        arrays = io.loadmat(stream)
+    return {name: partial(as_array, each) for name, each in arrays.items() if name[:2] != "__"}

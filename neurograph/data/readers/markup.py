@@ -10,31 +10,27 @@ from neurograph.support.compressed import File
 from neurograph.support.errors import InputError
 
 GROWTH = 30  # bytes in memory for a byte of markup
-_GML_NUMBERS = re.compile(
-    r'"[^"]*"|(?<=\s)(?:([-+]?\d+)(e[-+]?\d+)|-?(nan)|([-+]?inf))(?=\s)', re.I
-)
+_GML_NUMBERS = r'(?i)"[^"]*"|(?<=\s)(?:([-+]?\d+)(e[-+]?\d+)|-?(nan)|([-+]?inf))(?=[\s\]])'
 
 
-def _graphml(data: bytes) -> Any:
-    return networkx.read_graphml(io.BytesIO(data), force_multigraph=True)
+def _graphml(text: bytes) -> Any:
+    return networkx.read_graphml(io.BytesIO(text), force_multigraph=True)
 
 
-def _gexf(data: bytes) -> Any:
+def _gexf(text: bytes) -> Any:
     """Gephi writes version 1.3, which adds nothing that is used here."""
-    data = re.sub(
-        rb"http://(www\.)?gexf\.net/1\.[23](draft)?", b"http://www.gexf.net/1.2draft", data
-    )
-    return networkx.read_gexf(io.BytesIO(data))
+    text = re.sub(rb"//(www\.)?gexf\.net/1\.[23](draft)?", b"//www.gexf.net/1.2draft", text)
+    return networkx.read_gexf(io.BytesIO(text))
 
 
-def _gml(data: bytes) -> Any:
+def _gml(text: str) -> Any:
     """NetworkX wants 3.e-05 and NAN. Declaring a multigraph lets repeated edges through."""
 
     def mended(found: re.Match) -> str:
         special = (found[3] or found[4] or "").upper()
         return f"{found[1]}.{found[2]}" if found[1] else special or found[0]
 
-    text = _GML_NUMBERS.sub(mended, data.decode("utf-8-sig"))
+    text = re.sub(_GML_NUMBERS, mended, text)
     graph = networkx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1", text, count=1), None)
     names = networkx.get_node_attributes(graph, "label")
     if len(set(names.values())) < len(graph):
@@ -44,17 +40,13 @@ def _gml(data: bytes) -> Any:
     return networkx.relabel_nodes(graph, names)
 
 
-def _pajek(data: bytes) -> Any:
+def _pajek(text: str) -> Any:
     """NetworkX wants no comments, a line for each vertex, and one heading over the edges."""
-    lines = [
-        each
-        for each in map(str.strip, data.decode("utf-8-sig").splitlines())
-        if each[:1] not in "%"
-    ]
+    lines = [each for each in map(str.strip, text.splitlines()) if each[:1] not in "%"]
     heads = [at for at, line in enumerate(lines) if re.match(r"\*(?!network)", line, re.I)]
     start, end, count = heads[0], [*heads, len(lines)][1], int(lines[heads[0]].split()[1])
     kinds = {lines[at].split()[0].lower() for at in heads[1:]}
-    if not (kinds <= {"*edges", "*arcs"} or kinds == {"*matrix"}) or count > len(data):
+    if not (kinds <= {"*edges", "*arcs"} or kinds == {"*matrix"}) or count > len(text):
         raise ValueError("only *Vertices, with *Edges and *Arcs or one *Matrix, can be read")
     given = {line.split()[0]: line for line in lines[start + 1 : end] if line.split()[1:]}
     vertices = [given.get(str(n), f"{n} {n}") for n in range(1, count + 1)]
@@ -68,16 +60,14 @@ def _pajek(data: bytes) -> Any:
     return graph
 
 
-def _edge_list(data: bytes) -> Any:
-    return networkx.parse_edgelist(
-        data.decode("utf-8-sig").splitlines(), create_using=networkx.MultiGraph
-    )
+def _edge_list(text: str) -> Any:
+    return networkx.parse_edgelist(text.splitlines(), create_using=networkx.MultiGraph)
 
 
-def _sif(data: bytes) -> Any:
-    """A line has a node, a kind of relation, and its neighbours. Any tab makes tabs the separator."""
-    separator, graph = "\t" if b"\t" in data else None, networkx.MultiGraph()
-    for line in filter(str.strip, data.decode("utf-8-sig").splitlines()):
+def _sif(text: str) -> Any:
+    """A line has a node, a relation and its neighbours. Any tab makes tabs the separator."""
+    separator, graph = "\t" if "\t" in text else None, networkx.MultiGraph()
+    for line in filter(str.strip, text.splitlines()):
         node, *others = filter(None, map(str.strip, line.split(separator)))
         if len(others) == 1:
             raise InputError(f"The line '{line}' has a relation without a second node.")
@@ -86,13 +76,15 @@ def _sif(data: bytes) -> Any:
     return graph
 
 
-FORMATS = {".graphml": _graphml, ".gml": _gml, ".gexf": _gexf, ".net": _pajek, ".sif": _sif}
+_XML = {".graphml": _graphml, ".gexf": _gexf}  # which name their own encoding
+_PARSERS: dict[str, Any] = {**_XML, ".gml": _gml, ".net": _pajek, ".sif": _sif}
 
 
 def read_markup(file: File) -> Any:
     """A file of another suffix is an edge list with its attributes in braces."""
     with file.open(GROWTH) as stream:
-        graph = FORMATS.get(file.suffix, _edge_list)(stream.read())
+        text = stream.read() if file.suffix in _XML else stream.read().decode("utf-8-sig")
+        graph = _PARSERS.get(file.suffix, _edge_list)(text)
     if file.suffix == ".net" and (partition := file.beside(".clu")):
         with partition.open(GROWTH) as stream:
             classes = re.findall(r"(?m)^\s*([^\s*%]+)\s*$", stream.read().decode("utf-8-sig"))

@@ -1,17 +1,15 @@
 """What each column or array of the input is. The modules here decide it, for all formats alike."""
 
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 FEATURES = ("number", "category", "set", "vector", "matrix")
 SEPARATE = "features"  # stands for the column name of features that come on their own
 _TITLES = {
-    **{"id": "Ids", "label": "Classes", "split": "Split", "position": "Positions"},
-    **{"user": "Users", "item": "Items", "rating": "Ratings"},
-    **{"edges": "Edges", "source": "Edges from", "target": "Edges to", "weight": "Weights"},
-    **{"number": "Numbers", "category": "Categories", "set": "Sets", "vector": "Vectors"},
-    "matrix": "Features",
+    **{"id": "Ids", "label": "Classes", "split": "Split", "user": "Users", "item": "Items"},
+    **{"rating": "Ratings", "edges": "Edges", "source": "Edges from", "target": "Edges to"},
+    **{"weight": "Weights", "position": "Positions", "number": "Numbers"},
+    **{"category": "Categories", "set": "Sets", "vector": "Vectors", "matrix": "Features"},
 }
 _LISTED = 12
 
@@ -28,8 +26,8 @@ class Column:
     name: str
     role: str  # one of _TITLES, or "unused"
     reason: str = ""  # why it is unused
-    width: int = 0  # of a vector or a matrix
     percent: bool = False  # its cells had per cent signs, and were divided by 100
+    by_place: bool = False  # nothing but its place among the columns gave it the role
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,7 @@ class Schema:
     columns: tuple[Column, ...] = ()
     copies: tuple[int, ...] = ()  # features that restate the classes, and that no network may see
     decimal: str | None = None  # the mark that the user named
-    # To predict: the run's feature names, or the ids of its users and of its items.
-    features: Sequence[str] | None = None
-    ids: Sequence[Sequence[str]] = ()
+    named: bool = False  # the features are known by their columns' names, not by their places
 
     def describe(self) -> list[str]:
         taken = []

@@ -1,20 +1,22 @@
 """A `Schema` in the making. A role comes from the user, the stored run, the format or the name."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+import pyarrow as pa
 from pyarrow import compute as pc
 
 from neurograph.data.schema import FEATURES, Column, Schema, key
-from neurograph.data.table import Table, as_text
+from neurograph.data.table import Table, as_text, numbered
 from neurograph.support.errors import InputError
 
 ROLES = (*FEATURES[:-1], "class", "split", "source", "target", "weight", "user", "item")
 # The usual names of each role, the surest first.
 USUAL = {
-    "id": (r"(.*[_.:-])?(id|uuid)|node(id)?|suid", "index|idx|unnamed:_0|index_level_0__|"),
+    "id": (r"(.*[_.:-])?(ids?|uuid)|node(id)?|suid", "index|idx|unnamed:_0|index_level_0__|"),
     "label": ("label", "class", "target", "y", "(node|class)_?labels?|labels|labelv"),
     "split": ("split",),
     "source": ("(source|src|from)_?(node)?_?(id)?|start_id", "id_1|node_?1|u"),
@@ -40,48 +42,44 @@ def usual(names: Sequence[str], patterns: Sequence[str]) -> Iterator[int]:
         yield from (at for at, name in enumerate(names) if pattern.fullmatch(plain(name)))
 
 
+@dataclass
 class Draft:
-    """The arguments are `load`'s."""
+    asked: dict[str, str]  # the roles that the user gave, by the column's name
+    given: dict[str, Any]  # the `edges`, `features` and `labels` that came apart from the data
+    decimal: str | None
+    task: str | None
+    trained: Schema | None  # to predict
+    columns: list[Column] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    copies: Sequence[int] = ()
+    first: int = 0  # the number of the first node in arrays of edges and of indices
+    of_arrays: bool = False  # whose features keep their places
 
-    def __init__(
-        self,
-        label: Any,
-        id: Any,
-        ignore: Any,
-        columns: Mapping,
-        decimal: Any,
-        task: Any,
-        trained: Any,
-    ) -> None:
-        if unknown := {*columns.values()} - {*ROLES}:
+    def __post_init__(self) -> None:
+        if unknown := {*self.asked.values()} - {*ROLES, "id", "label", "unused"}:
             raise InputError(f"Unknown role '{unknown.pop()}'; choose from {', '.join(ROLES)}.")
-        if decimal not in (None, ".", ","):
-            raise InputError(f"The decimal mark is '.' or ',', not '{decimal}'.")
-        ignored = dict.fromkeys([ignore] if isinstance(ignore, str) else ignore, "unused")
-        asked = {**ignored, label: "label", id: "id", **columns}
-        self.classes = [key(name) for name, role in columns.items() if role == "class"]
-        self.asked = {
-            key(n): r.replace("class", "label") for n, r in asked.items() if n is not None
-        }
-        self.labelled, self.trained = trained is None, trained or Schema()
-        self.label, self.task, self.decimal = label, task, decimal or self.trained.decimal
-        self.columns: list[Column] = []
-        self.notes: list[str] = []
-        self.copies: Sequence[int] = ()
-        self.by_position = False  # the input is arrays, whose features keep their places
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark is '.' or ',', not '{self.decimal}'.")
+        self.all_classes = "class" in self.asked.values()  # every value of the label is one
+        self.asked = {key(n): role.replace("class", "label") for n, role in self.asked.items()}
+        self.labelled, trained = self.trained is None, self.trained or Schema()
+        self.decimal, self.only_stored = self.decimal or trained.decimal, trained.named
+        self.stored = {(key(each.name), each.role) for each in trained.columns}
+        self.features = {key(c.name): c.role for c in trained.columns if c.role in FEATURES}
 
     def role(self, name: str) -> str | None:
         return self.asked.get(key(name)) or self.asked.get(plain(name))
 
-    def candidates(self, names: Sequence[str], role: str, fixed: Mapping = {}) -> list[int]:
+    def feature_role(self, name: str) -> str | None:
+        return role if (role := self.role(name)) in FEATURES else self.features.get(key(name))
+
+    def candidates(self, names: Sequence[str], role: str, fixed: Any = None) -> list[int]:
         """The columns that may have the role, the surest first."""
         if asked := [at for at, name in enumerate(names) if self.role(name) == role]:
             return asked
-        stored = {key(each.name) for each in self.trained.columns if each.role == role}
-        found = [at for at, name in enumerate(names) if fixed.get(name) == role] or [
-            *(at for at, name in enumerate(names) if stored and key(name) in stored),
-            *usual(names, USUAL[role]),
-        ]
+        stored = [at for at, name in enumerate(names) if (key(name), role) in self.stored]
+        found = [at for at, name in enumerate(names) if (fixed or {}).get(name) == role]
+        found = found or [*stored, *usual(names, USUAL[role])]
         of_edges = role in ("source", "target", "weight")  # a node's column may share the name
         return [at for at in found if of_edges or not self.role(names[at])]
 
@@ -95,8 +93,9 @@ class Draft:
     def take(self, name: str, role: str, **details: Any) -> None:
         self.columns.append(Column(name, role, **details))
 
-    def leave(self, name: str, reason: str) -> None:
-        self.take(name, "unused", reason="as asked" if self.role(name) == "unused" else reason)
+    def leave(self, names: Iterable[str], reason: str) -> None:
+        for name in names:
+            self.take(name, "unused", reason="as asked" if self.role(name) == "unused" else reason)
 
     def headed(self, table: Table, is_row: bool = False) -> Table:
         """The table with its true header. A first row of data has numbers, or cells that recur."""
@@ -104,16 +103,28 @@ class Draft:
         def named(names: Sequence[str]) -> bool:
             return any(self.role(name) or _ANY_USUAL.fullmatch(plain(name)) for name in names)
 
-        if not table.header_guessed or (named(table.names) and not is_row):
+        if not table.guessed or (named(table.names) and not is_row):
             return table
         comment = table.comment if len(table.comment) == len(table.names) else ()
-        cells = zip(table.names, table.columns, strict=True)
-        recurs = (pc.index(as_text(column[:10_000]), name).as_py() >= 0 for name, column in cells)
-        if is_row or named(comment) or all(map(_NUMBER.fullmatch, table.names)) or any(recurs):
-            numbered = [f"column {number + 1}" for number in range(len(table.names))]
-            self.notes.append(f"The first row of {table.origin} is data, not a header.")
-            return table.with_header_as_row(comment if named(comment) else numbered)
-        return table
+        cells = [(n, as_text(c)) for n, c in zip(table.names, table.columns, strict=True)]
+        recurs = (pc.index(column[:10_000], name).as_py() >= 0 for name, column in cells)
+        is_row = is_row or named(comment) or all(map(_NUMBER.fullmatch, table.names))
+        if not (is_row or any(recurs)):
+            return table
+        self.notes.append(f"The first row of {table.origin} is data, not a header.")
+        names = [*comment] if named(comment) else numbered(len(cells))
+        columns = [pa.concat_arrays([pa.array([n or None], pa.string()), c]) for n, c in cells]
+        return Table(table.origin, names, columns, lambda r: table.where(r - 1), table.separator)
+
+    def body(self, table: Table) -> Table:
+        """The rows that are samples. A last row that is called a total and has gaps is none."""
+        if not len(table := self.headed(table)):
+            raise InputError(f"{table.origin} has no rows.")
+        last = [column[-1].as_py() for column in table.columns]
+        if not (None in last and re.fullmatch("(grand_)?totals?:?|sum:?", key(str(last[0])))):
+            return table
+        self.notes.append("The last row is a total, and is left out.")
+        return replace(table, columns=[column[:-1] for column in table.columns])
 
     def done(self, origin: object) -> dict[str, Any]:
         """The `schema` and `notes` of the data."""

@@ -1,8 +1,10 @@
 """Which columns of an edge table are its ends and its weight."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,21 +17,16 @@ from neurograph.data.table import Table, as_text
 from neurograph.support.errors import InputError
 from neurograph.support.limits import within
 
-_SAMPLED_EDGES = 2000
+_ENDS, _SAMPLED_EDGES = ("source", "target"), 2000
 _FIX = "Name them with --column NAME=source --column NAME=target."
 
 
 def possible_ends(edges: Table, draft: Draft) -> dict[int, pa.Array]:
-    """The columns that may be the ends, each with enough of its cells to tell whose ids they are."""
-    ends = [
-        at
-        for end in ("source", "target")
-        for at in draft.candidates(edges.names, end, edges.roles)[:1]
-    ]
+    """The columns that may be the ends, each with a sample of its cells."""
+    ends = [at for end in _ENDS for at in draft.candidates(edges.names, end, edges.roles)[:1]]
     if len(set(ends)) < 2:
         others = {*draft.candidates(edges.names, "weight")[:1], *usual(edges.names, ["|id|index"])}
-        ends = [at for at in range(len(edges.names)) if at not in others]
-        ends = ends if ends[1:] else list(range(len(edges.names)))
+        ends = [at for at in range(len(edges.names)) if at not in others or not edges.names[2:]]
     if len(ends) < 2:
         raise InputError(f"{edges.origin} needs two columns of node ids; {edges.listing}.")
     rows = np.linspace(0, len(edges) - 1, min(len(edges), _SAMPLED_EDGES)).astype(int)
@@ -42,45 +39,52 @@ def _ends(edges: Table, nodes: Nodes, draft: Draft) -> list[int]:
         return list(cells)[:2]
     ends = [at for at, each in cells.items() if found_in(each, nodes.ids).mean() > 0.9]
     distinct = [len(cells[at].unique()) for at in ends]
+    if len(ends) == 2:
+        return ends
     # A list without a header has its ends first. A weight after them takes fewer values.
-    listed = edges.names[0] == "column 1" and ends[:2] == [0, 1]
-    if len(ends) == 2 or (listed and max(distinct[2:]) < min(distinct[:2])):
-        return ends[:2]
+    weighted = ends[:2] == [0, 1] and max(distinct[2:]) < min(distinct[:2])
+    if edges.names[0] == "column 1" and (weighted or not ends[1:]):
+        return [0, 1]
     names = ", ".join(f"'{edges.names[at]}'" for at in (ends if ends[1:] else cells))
     many = "could each hold" if ends[1:] else "do not have two that hold"
     raise InputError(f"{edges.origin}: {names} {many} node ids, so the ends are unclear. {_FIX}")
 
 
-def _weights(edges: Table, ends: list[int], draft: Draft, ignored: set[str]) -> tuple:
+def _weights(edges: Table, ends: list[int], draft: Draft) -> tuple[int | None, np.ndarray]:
     """A column called `weight` must hold weights, and one called `value` or the like may."""
-    numbers, found = Numbers(edges, draft.decimal), draft.candidates(edges.names, "weight")
+    found = draft.candidates(edges.names, "weight")
     found += [2] * (ends == [0, 1] and edges.names[2:3] == ["column 3"])
-    for at in (at for at in found if at not in ends and plain(edges.names[at]) not in ignored):
-        name = edges.names[at]
-        if draft.role(name) == "weight" or any(
-            True for _ in usual([name], [USUAL["weight"][0], "column_3"])
-        ):
-            values = numbers.require(at, gaps=edges.records)
+    for at in found if draft.task != "graphs" else ():
+        role, name = draft.role(edges.names[at]), edges.names[at]
+        sure = role == "weight" or re.fullmatch(USUAL["weight"][0], plain(name))
+        if at in ends or role == "unused":
+            continue
+        with nullcontext() if sure else suppress(InputError):
+            values = Numbers(edges, draft.decimal).read(at, needed=True, gaps=edges.records)
+            values = np.nan_to_num(values, nan=1)
             if (values < 0).any():
                 fix = f"Weights are strengths; remove the edge, or --ignore '{name}'."
                 raise edges.fault(values < 0, f"the weight is negative. {fix}")
-            return at, np.nan_to_num(values, nan=1)
-        with suppress(InputError):
-            if ((values := np.nan_to_num(numbers.require(at, edges.records), nan=1)) > 0).all():
+            if sure or values.all():
                 return at, values
     return None, np.ones(len(edges), bool)
 
 
-def read_edges(edges: Table, nodes: Nodes, draft: Draft, ignored: set[str]) -> sparse.coo_matrix:
+def read_edges(edges: Any, nodes: Nodes, draft: Draft) -> sparse.spmatrix:
+    """From a table, a matrix or None."""
+    if edges is None:
+        return sparse.coo_matrix((len(nodes), len(nodes)))
+    if not isinstance(edges, Table):
+        rows = nodes.rows_of(edges.shape[0], "adjacency")
+        return edges if rows is None else edges[rows][:, rows]
     within(edges.origin, edges=len(edges))
-    named = draft.candidates(edges.names, "source") and draft.candidates(edges.names, "target")
-    if edges.header_guessed and not named:
+    if edges.guessed and not all(draft.candidates(edges.names, end) for end in _ENDS):
         edges = draft.headed(edges, any(name in nodes for name in edges.names))
     ends = _ends(edges, nodes, draft)
     with ThreadPoolExecutor(len(ends)) as threads:
         source, target = threads.map(partial(nodes.locate, edges), ends)
-    weight, values = _weights(edges, ends, draft, ignored)
+    weight, values = _weights(edges, ends, draft)
     roles = {weight: "weight", ends[0]: "source", ends[1]: "target"}
     for at, name in enumerate(edges.names):
-        draft.take(name, roles[at]) if at in roles else draft.leave(name, "of the edges")
+        draft.take(name, roles[at]) if at in roles else draft.leave([name], "of the edges")
     return sparse.coo_matrix((values, (source, target)), (len(nodes), len(nodes)))

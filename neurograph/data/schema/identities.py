@@ -33,19 +33,16 @@ def found_in(cells: pa.Array, ids: pa.Array) -> np.ndarray:
 
 def id_column(table: Table, free: list[int], ends: list[pa.Array], draft: Draft) -> int | None:
     """The column that the edges refer to; None for row numbers. `ends` may be their ends."""
-    first = draft.find(table, "id")
-    if first is not None and "id" in (
-        draft.role(name := table.names[first]),
-        table.roles.get(name),
-    ):
-        return first
+    first, fixed = draft.find(table, "id"), {*table.roles.values(), *draft.asked.values()}
+    if fixed & {"id", "rows"}:
+        return first if "id" in fixed else None
+    free = [at for at in free if not draft.feature_role(table.names[at])]
     called = [at for at in free if looks_like_id(table.names[at])]
     # A frame's saved index comes after the columns that are really called ids.
     proper = [at for at in called if at not in usual(table.names, USUAL["id"][1:])]
-    stored = [first] if first is not None and first not in called else []
-    columns = {
-        at: as_text(table.columns[at]) for at in (*stored, *proper, *called, *free[:_LEADING])
-    }
+    stored = [first] if first in free and first not in called else []
+    tried = *stored, *proper, *called, *free[:_LEADING]
+    columns = {at: as_text(table.columns[at]) for at in tried}
 
     def unique(at: int) -> bool:
         return bool(pc.count_distinct(columns[at]).as_py() == len(table))
@@ -55,10 +52,8 @@ def id_column(table: Table, free: list[int], ends: list[pa.Array], draft: Draft)
             return next(iter(stored or proper or called), None)
         return None if not unique(0) or matching(columns[0], _MEASURE).any() else 0
     cells = pa.concat_arrays(ends)
-    shares = {
-        at: found_in(cells, ids).reshape(len(ends), -1).mean(1) for at, ids in columns.items()
-    }
-    found = {at: np.sort(each)[-2:].mean() for at, each in shares.items()}
+    hits = {at: found_in(cells, ids).reshape(len(ends), -1) for at, ids in columns.items()}
+    found = {at: np.sort(each.mean(axis=1))[-2:].mean() for at, each in hits.items()}
     whole = [at for at in columns if found[at] == 1]
     whole = whole if len(whole) == 1 and whole[0] in called else list(filter(unique, whole))
     if not whole:  # a likely column still gives a better message about the fault
@@ -86,10 +81,9 @@ class Nodes:
         self.ids = ids.take(self.order)
         if (again := np.append(False, mask(pc.equal(self.ids[1:], self.ids[:-1])))).any():
             first, second = self.order[np.roll(again, -1)], self.order[again]
-            texts = (
-                [as_text(c.take(r)).fill_null("") for r in (first, second)] for c in table.columns
-            )
-            if (differs := np.any([mask(pc.not_equal(*pair)) for pair in texts], axis=0)).any():
+            cells = (as_text(column).fill_null("") for column in table.columns)
+            unequal = [mask(pc.not_equal(each.take(first), each.take(second))) for each in cells]
+            if (differs := np.any(unequal, axis=0)).any():
                 row, earlier = int(second[differs][0]), table.where(int(first[differs][0]))
                 problem = f"the id '{{}}' is already used in {earlier}. Give each node one row."
                 raise table.fault(np.arange(len(table)) == row, problem, column)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute as pc
 
 from neurograph.data.graph import UNLABELLED, Split
 from neurograph.data.schema import key
 from neurograph.data.schema.draft import Draft, plain
 from neurograph.data.schema.numbers import Numbers, forms
-from neurograph.data.table import Table, as_text, is_text, matching
+from neurograph.data.table import Table, as_text, is_text, matching, numbered
 from neurograph.support.errors import InputError
-from neurograph.support.limits import LIMITS
+from neurograph.support.limits import within
 
 PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
 _PART = re.compile(
@@ -20,6 +21,7 @@ _PART = re.compile(
 )
 _NO_VALUE = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "unlabelled", "unlabeled"}
 _NO_CLASS = re.compile(r"-1|-100|-1000|-99+|unknown|missing|undefined|unassigned|n\.a\.|--+")
+_BINARY = "(?i)^([01](.0)?|true|false|yes|no)$"
 _MANY = 20  # classes
 
 
@@ -55,69 +57,55 @@ def read_parts(table: Table, draft: Draft) -> tuple[np.ndarray, list[int]]:
 
     Without a split, any row may become a training row, and so each is in part 0.
     """
-    free = [at for at, name in enumerate(table.names) if not draft.role(name)]
     index = draft.find(table, "split")
-    for at in free if index is None else ():  # under another name, it is known by its words
-        if is_text(column := table.columns[at]) and key(column[0].as_py() or "test") in PARTS:
+    free = {at: table.columns[at] for at, name in enumerate(table.names) if not draft.role(name)}
+    for at, column in free.items() if index is None else ():  # it may be known by its words
+        if is_text(column) and key(column[0].as_py() or "test") in PARTS:
             words = {key(word) for word in column.drop_null().unique()[:20].to_pylist()}
             index = at if {"train", "training"} & words and words <= {*PARTS} else index
-    used = (
-        [index]
-        if index is not None
-        else [at for at in free if part_of(table.names[at]) is not None]
-    )
-    if index is None and all(
-        plain(n) in PARTS and n not in table.roles for n in map(table.names.__getitem__, used)
-    ):
-        binary = (
-            matching(table.columns[at].drop_null().unique(), "(?i)^([01](.0)?|true|false|yes|no)$")
-            for at in used
-        )
-        used = (
-            used if used[1:] and all(each.all() for each in binary) else []
-        )  # `test` may be a score
-    parts = np.full(len(table), 3, np.int8)
+    masks = {at: table.names[at] for at in free if part_of(table.names[at]) is not None}
+    if all(plain(name) in PARTS and name not in table.roles for name in masks.values()):
+        binary = (matching(free[at].drop_null().unique(), _BINARY).all() for at in masks)
+        masks = masks if len(masks) > 1 and all(binary) else {}  # `test` may be a score
+    used, parts = [*masks] if index is None else [index, *masks], np.full(len(table), 3, np.int8)
     if index is not None and draft.labelled:
         codes, names = categories(table.columns[index])
         parts = np.array([*(PARTS.get(name.lower(), -1) for name in names), 3], np.int8)[codes]
         if (parts < 0).any():
-            problem = (
-                "the split '{}' is not train, val or test. Correct it, or --ignore the column."
-            )
-            raise table.fault(parts < 0, problem, index)
-    for at in used if index is None and draft.labelled else ():
-        chosen = np.nan_to_num(Numbers(table).require(at, gaps=True)) != 0
-        if (twice := chosen & (parts < 3) & (parts != part_of(table.names[at]))).any():
+            fix = "train, val or test. Correct it, or --ignore the column."
+            raise table.fault(parts < 0, "the split '{}' is not " + fix, index)
+    for at, name in masks.items() if draft.labelled else ():
+        chosen = np.nan_to_num(Numbers(table).read(at, needed=True)) != 0
+        if (twice := chosen & (parts < 3) & (parts != part_of(name))).any():
             raise table.fault(twice, "the sample is in two masks of the split.")
-        parts[chosen] = part_of(table.names[at])
+        parts[chosen] = part_of(name)
     for at in used:
         draft.take(table.names[at], "split")
     return parts if (parts < 3).any() else np.zeros_like(parts), used
 
 
-def split_from(parts: np.ndarray, labels: np.ndarray, own: bool) -> Split | None:
-    found = [np.flatnonzero((labels != UNLABELLED) & (parts == part)) for part in range(3)]
-    return Split(*found) if own else None
+def split_from(parts: np.ndarray, labels: np.ndarray) -> Split | None:
+    found = (np.flatnonzero((labels != UNLABELLED) & (parts == part)) for part in range(3))
+    return Split(*found) if parts.any() else None
 
 
-def label_column(table: Table, draft: Draft, parts: np.ndarray) -> int | None:
+def _label_column(table: Table, draft: Draft, parts: np.ndarray) -> int | None:
     first = draft.find(table, "label")
-    if first is None and table.names in (["column 1"], ["column 1", "column 2"]):
+    if first is None and table.names in (numbered(1), numbered(2)) and draft.labelled:
         return len(table.names) - 1
-    name = "" if first is None else table.names[first]
-    if draft.role(name) == "label" or table.roles.get(name) or not draft.labelled:
+    if "label" in (*draft.asked.values(), *table.roles.values()) or not draft.labelled:
         return first
-    found = {}
+    constant = {}
     for at in draft.candidates(table.names, "label"):
         column = table.columns[at].filter(parts == 0).drop_null()
         # Gephi's "Label" names each node, and Neo4j's may be the same for all of them.
-        if (distinct := len(column.unique())) <= max(
-            0.9 * len(column), _MANY * (parts > 0).any(), 1
-        ):
-            found[at] = distinct < 2
-    if not found:
-        raise InputError(f"Name the class column of {table.origin} with --label; {table.listing}.")
-    return min(found, key=found.__getitem__)
+        if len(column.unique()) <= max(0.9 * len(column), _MANY * parts.any(), 1):
+            constant[at] = len(column.unique()) < 2
+    if not constant:
+        names = [name for name in table.names if table.roles.get(name) != "rows"]
+        listing = ", ".join([*names, *(column.name for column in draft.columns)][:12])
+        raise InputError(f"{table.origin} has no labels; name them with --label. It has {listing}.")
+    return min(constant, key=constant.__getitem__)
 
 
 def _measured(column: pa.Array) -> bool:
@@ -135,50 +123,35 @@ def _measured(column: pa.Array) -> bool:
     return (many and scarce) if counted and values.max() < 2 * len(values) else (many or scarce)
 
 
-def read_labels(table: Table, draft: Draft) -> tuple[dict[str, Any], np.ndarray, list[int]]:
-    """`labels`, `class_names` and `split`; each row's part; and the columns that were used.
+def read_labels(table: Table, draft: Draft) -> tuple[np.ndarray, tuple, np.ndarray, list[int]]:
+    """The labels, the names of the classes, each row's part, and the columns that were used.
 
     Classes that no training row has come last, so that they renumber no other.
     """
     parts, used = read_parts(table, draft)
-    own, index = bool(used) and bool(parts.any()), label_column(table, draft, parts)
-    if index is not None:
+    if (index := _label_column(table, draft, parts)) is not None:
         used.append(index)
         draft.take(table.names[index], "label")
     if index is None or not draft.labelled:
-        return {"labels": np.full(len(table), UNLABELLED), "class_names": ()}, parts, used
+        return np.full(len(table), UNLABELLED), (), parts, used
     name, column = table.names[index], table.columns[index]
-    sure = key(name) in draft.classes
-    if not sure and _measured(column.filter(parts == 0)):
-        raise InputError(
-            f"{table.origin}: '{name}' holds measurements, not classes. Choose another --label, "
-            f"or add --column '{name}=class' if each of its values is a class."
-        )
-    if (count := len(column.unique()) - bool(column.null_count)) > LIMITS["classes"]:
-        raise InputError(
-            f"{table.origin}: column '{name}' has {count:,} different values, "
-            f"and the limit is {LIMITS['classes']:,} classes. Choose another --label."
-        )
+    option = f"--column '{name}=class' makes each value a class"
+    if not draft.all_classes and _measured(column.filter(parts == 0)):
+        problem = f"{table.origin}: '{name}' holds measurements, not classes"
+        raise InputError(f"{problem}. Choose another --label; {option}.")
+    within(f"The label '{name}' of {table.origin}", classes=pc.count_distinct(column).as_py())
     codes, names = categories(column, np.array([1, 1e-9, 0, 0])[parts])
-    first = (
-        np.bincount(4 * (codes + 1) + parts, None, 4 * len(names) + 4).reshape(-1, 4) > 0
-    ).argmax(1)[1:]
-    marks = [] if sure else [each for each in names if _NO_CLASS.fullmatch(_same(each))]
-    others = [n for n, part in zip(names, first, strict=True) if part == 0 and n not in marks]
-    if len(others) < 2 or min(map(_number, others)) < 0:
-        marks = []
-    elif draft.task == "graphs":  # where every graph has a label, and -1 is a usual one
-        marks = [each for each in marks if _same(each) != "-1"]
+    first = np.full(len(names) + 1, 3)  # the earliest part that has each class
+    np.minimum.at(first, codes, parts.astype(int))
+    marks = [each for each in names if _NO_CLASS.fullmatch(_same(each)) and not draft.all_classes]
+    others = [_number(n) for at, n in enumerate(names) if first[at] == 0 and n not in marks]
+    # -1 is a class beside one other, or beside negative ones, or where every graph has a label.
+    if len(others) < 2 or min(others) < 0 or draft.task == "graphs":
+        marks = [each for each in marks if _number(each) != -1 and len(others) > 1]
     if marks:
-        fix = f"--column '{name}=class' makes it a class"
-        draft.notes.append(f"Taken as no label: {', '.join(marks)}; {fix}.")
-    order = sorted(range(len(names)), key=lambda at: (first[at], _number(names[at])))
-    order = [at for at in order if names[at] not in marks]
+        draft.notes.append(f"Taken as no label: {', '.join(marks)}; {option}.")
+    kept = (at for at in range(len(names)) if names[at] not in marks)
+    order = sorted(kept, key=lambda at: (first[at], _number(names[at])))
     places = np.full(len(names) + 1, UNLABELLED)
     places[order] = range(len(order))
-    labels, kept = places[codes], tuple(names[at] for at in order)
-    return (
-        {"labels": labels, "class_names": kept, "split": split_from(parts, labels, own)},
-        parts,
-        used,
-    )
+    return places[codes], tuple(names[at] for at in order), parts, used

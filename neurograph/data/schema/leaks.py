@@ -1,10 +1,9 @@
 """Finding the features that are the classes under other names."""
 
-from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 _VALUES = 2**18  # that are looked at
 _SURE = 7  # bits by which the agreement must be less likely than chance
@@ -18,8 +17,8 @@ def _entropy(groups: np.ndarray, counts: np.ndarray) -> float:
     return float(-shares @ np.log2(shares))
 
 
-def copies(blocks: Sequence[Any], labels: np.ndarray) -> list[tuple[int, int]]:
-    """The (block, feature) pairs that are constant within each class, and together tell the class.
+def copies(blocks: dict[int, Any], labels: np.ndarray) -> dict[int, list[int]]:
+    """By block, the features that are constant within each class, and together tell the class.
 
     A block is a matrix, or one feature that is NaN where missing. `labels` are the training rows'.
     """
@@ -27,29 +26,22 @@ def copies(blocks: Sequence[Any], labels: np.ndarray) -> list[tuple[int, int]]:
     members = np.split(np.argsort(labels.astype(np.int16), kind="stable"), np.cumsum(counts)[:-1])
     members = [rows for rows in members[1:] if len(rows)]
     if len(members) < 2 or not blocks:
-        return []
+        return {}
     firsts = [rows[0] for rows in members]
-    tried = [np.unique(b[firsts].indices) if sparse.issparse(b) else [0] for b in blocks]
-    most = max(_VALUES // max(sum(map(len, tried)), 1) // len(members), 8)
+    tried = {n: np.unique(b[firsts].indices) if b.ndim > 1 else [0] for n, b in blocks.items()}
+    places = [(n, int(feature)) for n in blocks for feature in tried[n]]
+    most = max(_VALUES // max(len(places), 1) // len(members), 8)
     members = [rows[:: -(-len(rows) // most)] for rows in members]
     rows, sizes = np.concatenate(members), np.array(list(map(len, members)))
-    pairs, starts = list(zip(blocks, tried, strict=True)), np.cumsum(sizes) - sizes
-    values = np.column_stack(
-        [b[rows][:, at].toarray() if b.ndim > 1 else b[rows] for b, at in pairs]
-    )
+    some = (b[rows][:, tried[n]].toarray() if b.ndim > 1 else b[rows] for n, b in blocks.items())
+    values, starts = np.column_stack(list(some)), np.cumsum(sizes) - sizes
     low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
     steady = np.flatnonzero(~(low < high).any(axis=0) & (np.fmin.reduce(low) < np.fmax.reduce(low)))
-    given, low = (
-        np.add.reduceat(~np.isnan(values[:, steady]), starts, dtype=int),
-        np.nan_to_num(low),
-    )
-    bar = _SURE + np.log2(sum(np.prod(block.shape[1:]) for block in blocks) or 1)
-    found = [
-        at
-        for at, seen in zip(steady, given.T, strict=True)
-        if _entropy(low[:, at], seen) * (seen.sum() - len(sizes)) > bar
-    ]
+    given, low = np.add.reduceat(~np.isnan(values), starts, dtype=int).T, np.nan_to_num(low)
+    bits = {at: _entropy(low[:, at], given[at]) * (given[at].sum() - len(sizes)) for at in steady}
+    bar = _SURE + np.log2(sum(np.prod(block.shape[1:]) for block in blocks.values()) or 1)
+    found = [at for at in bits if bits[at] > bar]
     if not found or _entropy(low[:, found], sizes) < _MOST * _entropy(starts, sizes):
-        return []
-    places = [(block, int(feature)) for block, each in enumerate(tried) for feature in each]
-    return [places[at] for at in found]
+        return {}
+    runs = groupby(found, lambda at: places[at][0])
+    return {block: [places[at][1] for at in run] for block, run in runs}

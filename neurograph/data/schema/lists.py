@@ -1,13 +1,14 @@
 """Vectors and sets of ids in a cell, and features that come as triplets."""
 
 import json
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
 from scipy import sparse
 
-from neurograph.data.schema.identities import natural_order
+from neurograph.data.schema.identities import Nodes, natural_order
 from neurograph.data.schema.numbers import Numbers, forms
 from neurograph.data.table import Table, as_text, characters, is_text, mask, matching
 
@@ -34,14 +35,10 @@ def _items(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
     if matching(column, r'^\["').any():
         parsed = (json.loads(each or "[]") for each in column.to_pylist())
         lists = pa.array([list(map(str, each)) for each in parsed], pa.list_(pa.string()))
-    elif separator := next((each for each in "|;," if ord(each) in used), None):
-        lists = pc.split_pattern(bare, separator)
+    elif (marks := [m for m in "|;," if ord(m) in used]) or matching(bare, r"^[\pL']").any():
+        lists = pc.split_pattern(bare, [*marks, ","][0])
     else:
-        lists = (
-            pc.split_pattern(bare, ",")
-            if matching(bare, r"^[\pL']").any()
-            else pc.utf8_split_whitespace(bare)
-        )
+        lists = pc.utf8_split_whitespace(bare)
     words = pc.utf8_trim(lists.flatten(), "' \n")
     given = mask(pc.not_equal(words, ""))
     return words.filter(given), pc.list_parent_indices(lists).to_numpy()[given]
@@ -56,7 +53,7 @@ def from_lists(name: str, table: Table, index: int, role: str | None) -> tuple:
     if role != "set":
         items = Table(table.origin, [name], [words], lambda item: table.where(rows[item]))
         numeric = role or forms(words[:10_000].unique())[1].mean() > 0.5 if len(rows) else True
-        values = Numbers(items).require(0, gaps=True) if numeric else None
+        values = Numbers(items).read(0, needed=True) if numeric else None
     if values is not None and (role or _are_vectors(values, rows, odd.any())):
         if odd.any():
             raise table.fault(odd, f"this list in '{name}' is not {width} long like the others.")
@@ -77,9 +74,7 @@ def _are_vectors(values: np.ndarray, rows: np.ndarray, ragged: bool) -> bool:
     return bool(distinct.mean() < 0.5 if ragged else values.min() < 0 or np.median(distinct) < 1)
 
 
-def from_triplets(
-    name: str, table: Table, node: np.ndarray, nodes: int, values: np.ndarray
-) -> tuple:
+def from_triplets(name: str, table: Table, node: Any, nodes: Nodes, values: Any) -> tuple:
     """Rows of (node, feature), each with its value. A repeated row counts once."""
     if table.columns[1].null_count:
         raise table.fault(mask(table.columns[1].is_null()), "the feature is missing.")
@@ -90,7 +85,7 @@ def from_triplets(
         earlier = table.where(int(first[pair[differs.argmax()]]))
         raise table.fault(differs, f"this feature has another value in {earlier}.")
     entries = values[first].astype(np.float32), (node[first], feature[first])
-    return "set", names, sparse.csr_matrix(entries, (nodes, len(names)))
+    return names, sparse.csr_matrix(entries, (len(nodes), len(names)))
 
 
 def _vocabulary(name: str, items: pa.Array) -> tuple[list[str], np.ndarray]:

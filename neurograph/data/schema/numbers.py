@@ -13,6 +13,7 @@ _TRUE, _FALSE = pa.array(["true", "yes"]), pa.array(["false", "no"])
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _POINT = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"  # 1,234.5
 _COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?(e[+-]?\d+)?$"  # 1.234,5
+_DECIMAL = r"^[-+]?0?\.|\.(\d{0,2}$|\d{4})"  # a point that cannot mark thousands
 _CLEANING = {
     r"[\s\pZ]*[$€£¥%][\s\pZ]*": "",
     r"[\pZ'’](\d{3})\b": r"\1",  # noqa: RUF001
@@ -41,34 +42,24 @@ class Numbers:
 
     def _may_group(self, column: pa.Array) -> bool:
         """Whether every point in the column could be that of 1.200 for twelve hundred."""
-        if not (is_text(column) and self.table.separator):
+        if not (is_text(column) and self.table.separator) or matching(column[:20], _DECIMAL).any():
             return False
-        for cells in column[:20], column:
-            if matching(cells, r"^[-+]?0?\.|\.(\d{0,2}$|\d{4})").any():
-                return False
-            if ord(".") not in characters(column):
-                return False
-        return True
+        return ord(".") in characters(column) and not matching(column, _DECIMAL).any()
 
-    def read(self, index: int) -> np.ndarray | None:
-        """The column's values, NaN where one is missing; None if it is text."""
+    def read(self, index: int, needed: bool = False, gaps: bool = True) -> Any:
+        """The column's values, NaN where one is missing; None if it is text and not `needed`."""
         column, name = self.table.columns[index], self.table.names[index]
         try:
             values = pc.cast(column, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             values = None
-        if values is None or self._may_group(column):
-            values = self._spelt(index)
+        values = self._spelt(index) if values is None or self._may_group(column) else values
+        if values is None and needed:
+            problem = f"column '{name}' needs numbers, not text."
+            raise self.table.fault(mask(column.is_valid()), problem)
         if values is not None and (large := np.abs(values) > np.finfo(np.float32).max).any():
             problem = f"column '{name}' holds the infinite or too large value {{}}."
             raise self.table.fault(large, f"{problem} Correct it, or leave the cell empty.", index)
-        return values
-
-    def require(self, index: int, gaps: bool = False) -> np.ndarray:
-        values, name = self.read(index), self.table.names[index]
-        if values is None:
-            given = mask(self.table.columns[index].is_valid())
-            raise self.table.fault(given, f"column '{name}' needs numbers, not text.")
         if not gaps and np.isnan(values).any():
             raise self.table.fault(np.isnan(values), f"column '{name}' needs a number here.")
         return values
@@ -88,7 +79,7 @@ class Numbers:
             # A program that writes 1.200 between commas writes 950.000 too, and never 950.
             odd = matching(text, ",|0$")[unsure].any() and (given & ~unsure).any()
             usual = self.table.separator == "," and not odd and not matching(text, ",").any()
-            if not (mark := self.decimal or self._table_mark or "." * usual):
+            if not (mark := self.decimal or self._table_mark or "." * bool(usual)):
                 problem = f"'{{}}' in column '{name}' could be a decimal or thousands."
                 fix = "Name the decimal mark with --decimal . or --decimal ,"
                 raise self.table.fault(unsure, f"{problem} {fix}", index)
@@ -106,5 +97,7 @@ class Numbers:
         for column in filter(is_text, self.table.columns):
             text, point, comma = forms(column[:10_000])
             if (point | comma).sum() == len(text.drop_null()):
-                seen |= {*"." * (point & ~comma).any(), *"," * (comma & ~point).any()}
+                seen |= {
+                    m for m, own in ((".", point & ~comma), (",", comma & ~point)) if own.any()
+                }
         return seen.pop() if len(seen) == 1 else None

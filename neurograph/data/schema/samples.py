@@ -1,0 +1,92 @@
+"""Images and sets of graphs, each with a table that has a row for every sample."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from neurograph.data.graph import UNLABELLED, undirected
+from neurograph.data.readers.arrays import as_array
+from neurograph.data.samples import Graphs, Images
+from neurograph.data.schema import attributes, key
+from neurograph.data.schema.draft import Draft
+from neurograph.data.schema.edges import read_edges
+from neurograph.data.schema.identities import Nodes
+from neurograph.data.schema.labels import read_labels, split_from
+from neurograph.data.schema.nodes import Parts
+from neurograph.data.table import Table
+from neurograph.support.errors import InputError
+from neurograph.support.limits import reserve
+
+_MOST_CHANNELS = 4
+
+
+def _with_channels(pixels: np.ndarray, origin: object) -> np.ndarray:
+    """(images, height, width, channels), from that, torch's order or no channels."""
+    if pixels.ndim not in (3, 4) or pixels.dtype.kind not in "biuf" or not pixels.size:
+        raise InputError(
+            f"{origin} is {pixels.dtype} of shape {pixels.shape}; images are numbers of shape "
+            "(images, height, width), with or without an axis of channels."
+        )
+    if pixels.ndim == 3:
+        pixels = pixels[..., None]
+    elif pixels.shape[1] < pixels.shape[3] and pixels.shape[3] > _MOST_CHANNELS:
+        pixels = pixels.transpose(0, 2, 3, 1)
+    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        first = np.isfinite(pixels).all(axis=(1, 2, 3)).argmin()
+        raise InputError(f"{origin}: image {first} holds missing or infinite values.")
+    return pixels.view(np.uint8) if pixels.dtype == bool else pixels
+
+
+def _fields(samples: Table, draft: Draft) -> tuple[dict[str, Any], np.ndarray]:
+    """With them come the labels of the training samples."""
+    labels, class_names, parts, used = read_labels(samples, draft)
+    fields = {"labels": labels, "class_names": class_names, "split": split_from(parts, labels)}
+    for at, name in enumerate(samples.names):
+        if samples.roles.get(name) == "id":
+            fields["names"] = samples.columns[at].cast("string").to_numpy(zero_copy_only=False)
+        elif at not in used and samples.roles.get(name) != "rows":
+            draft.leave([name], "beside the labels")
+    return fields, np.where(parts == 0, labels, UNLABELLED)
+
+
+def as_images(name: str, images: Any, samples: Table, draft: Draft) -> Images:
+    """An array of images, or a list of them that may differ in size."""
+    if isinstance(images, list | tuple):
+        pixels = np.fromiter((_with_channels(as_array(i)[None], name)[0] for i in images), object)
+        pixels = np.stack(list(pixels)) if len({each.shape for each in pixels}) == 1 else pixels
+    else:
+        pixels = _with_channels(as_array(images), name)
+    return Images(name=name, pixels=pixels, **_fields(samples, draft)[0], **draft.done(name))
+
+
+def as_graphs(name: str, parts: Parts, sizes: Any, samples: Table, draft: Draft) -> Graphs:
+    """`parts` are of all the graphs as one. `pos`, or `x` and `y` and perhaps `z`, is a position."""
+    starts, (fields, training) = np.append(0, np.cumsum(sizes)), _fields(samples, draft)
+    if not min(sizes):
+        raise InputError(f"{name}: graph {np.argmin(sizes)} has no nodes.")
+    table, nodes = parts.nodes, Nodes(parts.nodes, None)
+    adjacency = sparse.csr_matrix(undirected(read_edges(parts.edges, nodes, draft)), dtype=bool)
+    owner = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    if (np.repeat(owner, np.diff(adjacency.indptr)) != owner[adjacency.indices]).any():
+        raise InputError(f"{name}: an edge names a node outside its graph.")
+    blocks = attributes.from_columns(table, range(len(table.names)), np.s_[:], draft)
+    for title, matrix in parts.features.items():
+        blocks += attributes.from_part(title, matrix, nodes, set(), draft)
+    free = {key(b.column.name): b for b in blocks if not draft.role(b.column.name)}
+    axes = [free[axis] for axis in "xyz" if axis in free and free[axis].column.role == "number"]
+    axes = [free["pos"]] if "pos" in free else axes * (len(axes) > 1)
+    places = [each.values.toarray() if each.values.ndim > 1 else each.values for each in axes]
+    positions = np.column_stack([np.empty((len(table), 0), np.float32), *places])
+    if positions.shape[1] > 3 or not np.isfinite(positions).all():
+        raise InputError(f"{name}: give every node a position of 1 to 3 numbers, or give none.")
+    for each in axes:
+        draft.take(each.column.name, "position")
+    blocks = [block for block in blocks if not any(block is each for each in axes)]
+    features, names = attributes.joined(blocks, training[owner], draft)
+    reserve(8 * np.prod(features.shape, dtype=float), "The nodes' features", "use fewer")
+    if np.isinf(features.data).any():
+        raise InputError(f"{name}: the features hold infinite values.")
+    fields |= {"starts": starts, "adjacency": adjacency, "positions": positions}
+    fields |= {"features": features.toarray(), "feature_names": names}
+    return Graphs(name=name, **fields, **draft.done(name))
