@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 from neurograph.data import choose_split, load
@@ -11,6 +12,8 @@ from neurograph.deploying import simulate
 from neurograph.evaluation.report import Report
 from neurograph.evaluation.summary import data_summary, evaluate
 from neurograph.features.cache import caching_if_large
+from neurograph.features.cleaning import cleaned
+from neurograph.features.ranges import Ranges
 from neurograph.hardware.profiles import load_profiles
 from neurograph.options import Options
 from neurograph.reports.wording import describe
@@ -35,7 +38,7 @@ def train(data: Any = None, **options: Any) -> Run:
     asked, stopwatch = Options(**options), Stopwatch()
     budget, profiles = asked.budget(), load_profiles([*asked.profiles, asked.energy_device])
     with stopwatch("load"):
-        loaded = load(data, **(asked.reading or {}))
+        loaded = cleaned(load(data, **(asked.reading or {})))
         split = choose_split(loaded, asked.split, asked.seed)
     recipe, understood = asked.recipe_for(loaded), data_summary(loaded, split, asked.inductive)
     for line in describe(understood), *loaded.notes:
@@ -53,6 +56,7 @@ def train(data: Any = None, **options: Any) -> Run:
         classifier, evidence, results = evaluate(
             method, chosen, loaded, split, profiles, asked.baselines
         )
+        classifier = replace(classifier, schema=loaded.schema, ranges=Ranges.fit(job.data))
         report: Report = {
             "id": uuid.uuid4().hex,
             "command": asked.command or asked.as_call(data, loaded),

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from neurograph.data import Data, load
 from neurograph.data.graph import fingerprint
 from neurograph.features.cache import caching
+from neurograph.features.cleaning import cleaned
 from neurograph.storage.folders import locked
 from neurograph.support import errors, files, progress
 from neurograph.support.workers import cores, submit, workers
@@ -32,7 +33,7 @@ class Task(Protocol):
 @lru_cache(maxsize=1)
 def cached_graph(data: str, reading: str = "{}") -> Data:
     """`reading` is `load`'s options as JSON."""
-    return load(data, **json.loads(reading))
+    return cleaned(load(data, **json.loads(reading)))
 
 
 @lru_cache

@@ -12,10 +12,9 @@ from neurograph.kernels.csr import as_csr
 from neurograph.support.errors import InputError
 
 _LUMA = np.array([[0.299], [0.587], [0.114]], dtype=np.float32)  # ITU-R BT.601
-_OTHER_UNIT = 20  # values that span this many times more or less must have another unit
 
 
-def _span(images: Images) -> tuple[float, float]:
+def span(images: Images) -> tuple[float, float]:
     arrays = images.pixels if images.pixels.dtype == object else [images.pixels]
     return float(min(each.min() for each in arrays)), float(max(each.max() for each in arrays))
 
@@ -39,7 +38,7 @@ class Pixels:
         height, width = (
             np.maximum(np.rint(size * min(side / size.max(), 1)), 1).astype(int).tolist()
         )
-        low, high = _span(images)
+        low, high = span(images)
         if low == high:
             raise InputError(f"Every pixel of {images.name} has the value {low:g}.")
         bright = np.mean([each.mean() for each in some]) > (low + high) / 2
@@ -74,13 +73,6 @@ class Pixels:
         return scaled.clip(0, 1)
 
     def rates(self, images: Images, steps: int) -> Rates:
-        (low, high), ours = _span(images), abs(self.full - self.silent)
-        if high - low > _OTHER_UNIT * ours or 0 < _OTHER_UNIT * max(high, high - low) < ours:
-            ends = sorted((self.silent, self.full))
-            raise InputError(
-                f"The pixels of {images.name} go from {low:g} to {high:g}, and those of training "
-                f"from {ends[0]:g} to {ends[1]:g}; scale them alike."
-            )
         return Rates(
             lambda rows: as_csr(self.levels(images.pixels[rows]).reshape(len(rows), -1)),
             len(images.labels),

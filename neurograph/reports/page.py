@@ -57,7 +57,7 @@ def render(runs: Sequence[Run]) -> bytes:
             "thresholds": _picture(figures.thresholds(run.report)),
             "encoding": run.classifier.recipe.task != "nodes" and _picture(encoding(run)),
             "task": wording.task_of(run.report["data"]),
-            "first_class": run.classifier.class_names[run.test.labels[0]],
+            "first_class": run.report["data"]["class_names"][run.test.labels[0]],
         }
         for number, run in enumerate(runs, 1)
     ]

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from neurograph.data.schema import Column, Schema
 from neurograph.evaluation.evidence import Evidence
 from neurograph.features import Features, Levels, Preprocessing
 from neurograph.features.columns import Columns
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
+from neurograph.features.ranges import Ranges
 from neurograph.features.splines import Splines
 from neurograph.kernels.windows import Windows
 from neurograph.network import EdgeProjection, Network, Population, Projection
@@ -39,6 +41,9 @@ _KINDS: dict[str, Any] = {
     "pixels": Pixels,
     "splines": Splines,
     "pairs": Pairs,
+    "ranges": Ranges,
+    "schema": Schema,
+    "column": Column,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _REVIVED: dict[str, Any] = {
@@ -46,6 +51,8 @@ _REVIVED: dict[str, Any] = {
     "settings": lambda values: Features(**values),
     "projections": tuple,
     "outputs": tuple,
+    "copies": tuple,
+    "columns": lambda values: tuple(values) if isinstance(values, list) else values,
 }
 
 
@@ -86,26 +93,34 @@ def pack_classifier(classifier: Classifier) -> bytes:
         "seed": classifier.seed,
         "class_names": classifier.class_names,
         "feature_names": classifier.feature_names,
+        "schema": _described(classifier.schema, "schema", arrays),
+        "ranges": _described(classifier.ranges, "ranges", arrays),
+        "raw_weights": classifier.raw_weights,
     }
     return files.pack(arrays, header)
 
 
-def read_classifier(path: Path) -> Classifier:
+def read_classifier(path: Path) -> tuple[Classifier, int]:
+    """With it comes the format that it was stored in."""
     arrays, header = files.unpack(path)
     try:
         if header["format"] < 3:
             arrays, header = migrations.classifier(arrays, header)
         names = header["feature_names"]
-        return Classifier(
+        classifier = Classifier(
             _rebuilt(header["network"], "network", arrays),
             _rebuilt(header["inputs"], "inputs", arrays),
             as_recipe(header["recipe"], f"in {path}"),
             header["seed"],
             tuple(header["class_names"]),
             None if names is None else tuple(names),
+            _rebuilt(header["schema"], "schema", arrays),
+            _rebuilt(header["ranges"], "ranges", arrays),
+            header["raw_weights"],
         )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not hold a whole network: {error}") from error
+    return classifier, header["format"]
 
 
 def _matrix_arrays(name: str, matrix: sparse.csr_matrix) -> Arrays:

@@ -10,6 +10,7 @@ from neurograph.kernels.windows import Windows
 
 Stored = tuple[dict[str, np.ndarray], dict[str, Any]]
 _ENCODERS = {"images": "pixels", "graphs": "splines", "ratings": "pairs"}
+_ROWS = 1000  # that the counts of `_ranges` are out of
 
 
 def classifier(arrays: dict[str, np.ndarray], header: dict[str, Any]) -> Stored:
@@ -48,7 +49,31 @@ def classifier(arrays: dict[str, np.ndarray], header: dict[str, Any]) -> Stored:
     else:
         fitted = {"kind": "propagation", "columns": {"kind": "columns"}}
         fitted |= {"settings": header["features"], "graph": header["graph"]}
-    return moved, {**header, "network": network, "inputs": fitted}
+    added = {"schema": {"kind": "schema"}, "ranges": None, "raw_weights": True}
+    home = "inputs/columns" if "inputs/columns/unit" in moved else "inputs"
+    if f"{home}/unit" in moved:
+        scaling = (moved.get(f"{home}/{name}") for name in ("centre", "unit", "weight"))
+        moved |= {f"ranges/{name}": each for name, each in _ranges(*scaling).items()}
+        added["ranges"] = {"kind": "ranges", "rows": _ROWS}
+    return moved, {**header, "network": network, "inputs": fitted, **added}
+
+
+def _ranges(centre: Any, unit: Any, weight: Any) -> dict[str, np.ndarray]:
+    """These formats kept only the scaling. That tells the range of a mostly filled column whose
+    mean is more than its deviation, taken as log-normal, and how often a sparse one was filled.
+    """
+    weight = np.ones(len(unit)) if weight is None else weight
+    known = (np.abs(centre) > unit) & (weight > 0)
+    variance = np.log1p((unit / np.where(known, centre, 1)) ** 2)
+    reach = np.where(known, 3 * unit, np.inf)
+    return {
+        "low": centre - reach,
+        "high": centre + reach,
+        "size": np.where(known, np.log(np.abs(centre) + ~known) - variance / 2, np.log(unit)),
+        "spread": np.where(known, np.sqrt(variance), np.inf),
+        "filled": np.rint(_ROWS * np.exp(1 - weight**2) * (weight > 0)),
+        "missing": _ROWS * (weight == 0),
+    }
 
 
 def evidence(arrays: dict[str, np.ndarray], encoder: str) -> Stored:

@@ -7,11 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from neurograph.evaluation.evidence import Evidence
 from neurograph.evaluation.report import Report
 from neurograph.network import Network
+from neurograph.network.emulator import emulate
 from neurograph.spikes import SpikeTrains
 from neurograph.storage import migrations
 from neurograph.storage.contents import (
@@ -24,6 +26,8 @@ from neurograph.storage.folders import CHECKPOINT, NETWORK, PAGES, REPORT, TEST,
 from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.training.classifier import Classifier
+
+_CHECKED = 1000  # test samples
 
 
 @dataclass
@@ -92,10 +96,30 @@ def _finished(folder: Path) -> Path:
     return folder
 
 
+def _unchanged(folder: Path, classifier: Classifier) -> Classifier:
+    """Formats 1 and 2 have no checksum, but the network must still fire the stored spikes.
+
+    Whether it was trained with edges is only in the report.
+    """
+    if (folder / TEST).exists():
+        test = read_evidence(folder / TEST, classifier).first(classifier.network, _CHECKED)
+        fired = emulate(classifier.network, *test.given).output(test.places)
+        if not np.array_equal(fired, test.spikes):
+            raise InputError(
+                f"{folder / NETWORK} is damaged, or else {TEST} is: the network does not fire the "
+                "stored spikes. Restore them from a copy, or train again."
+            )
+    if classifier.ranges is None or not (folder / REPORT).exists():
+        return classifier
+    isolated = 0.5 if _read_report(folder)["data"]["edges"] else 1.0
+    return replace(classifier, ranges=replace(classifier.ranges, isolated=isolated))
+
+
 def open_classifier(run: Run | str | Path) -> Classifier:
-    return (
-        run.classifier if isinstance(run, Run) else read_classifier(_finished(Path(run)) / NETWORK)
-    )
+    if isinstance(run, Run):
+        return run.classifier
+    classifier, version = read_classifier(_finished(Path(run)) / NETWORK)
+    return _unchanged(Path(run), classifier) if version < 3 else classifier
 
 
 def open_run(run: Run | str | Path) -> Run:

@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from neurograph.data import Schema
 from neurograph.features import Levels, Preprocessing
+from neurograph.features.cleaning import without_features, without_unit
+from neurograph.features.matching import Match, with_columns
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
+from neurograph.features.ranges import Ranges
 from neurograph.features.rates import Rates
 from neurograph.features.splines import Splines
 from neurograph.network import Network
@@ -33,6 +37,28 @@ class Classifier:
     seed: int
     class_names: tuple[str, ...]
     feature_names: tuple[str, ...] | None = None
+    schema: Schema = Schema()  # noqa: RUF009
+    ranges: Ranges | None = None
+    raw_weights: bool = False  # edge weights keep their unit, as in runs of formats 1 and 2
+
+    def match(self, data: Any) -> Match:
+        """New data, brought to the form of the training data and compared with it."""
+        found, inputs = Match(data if self.raw_weights else without_unit(data)), self.preprocessing
+        if isinstance(inputs, Pixels):
+            found.pixels(inputs)
+        elif isinstance(inputs, Pairs):
+            found.pairs(inputs)
+        elif self.ranges is not None:
+            if self.feature_names != ():
+                found.features(self.reading, self.feature_names, self.ranges)
+            found.edges(self.ranges)
+        found.data = without_features(found.data, self.schema.copies)
+        return found
+
+    @property
+    def reading(self) -> Schema:
+        """What `load` needs to read new data as the training data was read."""
+        return with_columns(self.schema, self.feature_names)
 
     def rates(self, data: Any) -> Rates:
         return self.preprocessing.rates(data, self.network.steps)

@@ -37,6 +37,8 @@ def visible(graph: Data, split: Split, inductive: bool) -> tuple[Any, Split]:
     no test node or edge of one. Of other data it sees no test sample at all.
     """
     known = np.concatenate([split.train, split.validation])
+    # A class that only test samples have comes last, and gets no output.
+    graph = replace(graph, class_names=graph.class_names[: graph.labels[known].max() + 1])
     if isinstance(graph, Samples):
         return graph.take(known), Split(
             *np.split(np.arange(len(known)), [len(split.train), len(known)])

@@ -52,17 +52,17 @@ def _ends(edges: Table, nodes: Nodes, draft: Draft) -> list[int]:
 
 def _weights(edges: Table, ends: list[int], draft: Draft) -> tuple[int | None, np.ndarray]:
     """A column called `weight` must hold weights, and one called `value` or the like may."""
-    found = draft.candidates(edges.names, "weight")
+    numbers, found = Numbers(edges, draft.decimal), draft.candidates(edges.names, "weight")
     found += [2] * (ends == [0, 1] and edges.names[2:3] == ["column 3"])
     for at in found if draft.task != "graphs" else ():
         role, name = draft.role(edges.names[at]), edges.names[at]
-        sure = role == "weight" or re.fullmatch(USUAL["weight"][0], plain(name))
-        if at in ends or role == "unused":
-            continue
+        sure = role == "weight" or re.fullmatch(f"{USUAL['weight'][0]}|column_3", plain(name))
         with nullcontext() if sure else suppress(InputError):
-            values = Numbers(edges, draft.decimal).read(at, needed=True, gaps=edges.records)
-            values = np.nan_to_num(values, nan=1)
-            if (values < 0).any():
+            if at in ends or role == "unused":
+                continue
+            if (values := numbers.read(at, name != "column 3", edges.records)) is None:
+                continue
+            if ((values := np.nan_to_num(values, nan=1)) < 0).any():
                 fix = f"Weights are strengths; remove the edge, or --ignore '{name}'."
                 raise edges.fault(values < 0, f"the weight is negative. {fix}")
             if sure or values.all():

@@ -1,6 +1,7 @@
 """Reading a column as numbers, however a spreadsheet wrote them."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -60,7 +61,7 @@ class Numbers:
         if values is not None and (large := np.abs(values) > np.finfo(np.float32).max).any():
             problem = f"column '{name}' holds the infinite or too large value {{}}."
             raise self.table.fault(large, f"{problem} Correct it, or leave the cell empty.", index)
-        if not gaps and np.isnan(values).any():
+        if values is not None and not gaps and np.isnan(values).any():
             raise self.table.fault(np.isnan(values), f"column '{name}' needs a number here.")
         return values
 

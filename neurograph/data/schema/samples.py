@@ -61,7 +61,7 @@ def as_images(name: str, images: Any, samples: Table, draft: Draft) -> Images:
 
 
 def as_graphs(name: str, parts: Parts, sizes: Any, samples: Table, draft: Draft) -> Graphs:
-    """`parts` are of all the graphs as one. `pos`, or `x` and `y` and perhaps `z`, is a position."""
+    """`parts` are of all the graphs as one. A position is `pos`, or `x`, `y` and perhaps `z`."""
     starts, (fields, training) = np.append(0, np.cumsum(sizes)), _fields(samples, draft)
     if not min(sizes):
         raise InputError(f"{name}: graph {np.argmin(sizes)} has no nodes.")
