@@ -131,8 +131,8 @@ def test_predict_matches_columns_by_name_and_needs_no_labels(tabular):
 
 def test_one_new_node_gets_the_stored_scaling_and_categories(tabular):
     nodes, _, run = tabular
-    everyone = neurograph.predict(run, nodes)
-    alone = neurograph.predict(run, nodes[nodes.town == "7"].head(1))
+    everyone = neurograph.predict(run, nodes, force=True)
+    alone = neurograph.predict(run, nodes[nodes.town == "7"].head(1), force=True)
     assert np.array_equal(alone.counts, everyone.counts[everyone.ids == alone.ids[0]])
 
 

@@ -121,7 +121,7 @@ def test_a_node_attribute_that_restates_the_class_is_left_out():
     graphs = shapes(6)
     for graph in graphs:
         nx.set_node_attributes(graph, graph.graph["label"].upper(), "group")
-    assert "group (it restates the classes)" in load(graphs).notes[0]
+    assert "group (it restates the classes)" in load(graphs).notes[1]
 
 
 def test_ratings_however_they_are_saved(tmp_path):

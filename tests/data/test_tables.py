@@ -117,7 +117,7 @@ def test_other_spellings_mean_the_same(tmp_path, old, new):
         ("0.125", "0,125", "line 5: 7 fields where the header has 6"),
         ("cat,val", "cat,dev", "line 5: the split 'dev'"),
         ("member", "Size", "Two columns are called"),
-        ("label", "animal", "--label; its columns are id, size"),
+        ("label", "animal", "--label. It has id, size"),
         (NODES, "", "is empty"),
         (NODES, NODES.split()[0], "has no rows"),
     ],

@@ -72,7 +72,8 @@ def _columns(file: File, stream: Any, separator: str, skipped: int, width: int) 
         return [values for _, values in frame.items()]
     fields = list(map(str, range(width)))
     rows = arrow.ReadOptions(skip_rows=skipped, column_names=fields, block_size=2**22)
-    cells = arrow.ParseOptions(separator, newlines_in_values=True, invalid_row_handler=other_width)
+    cells = arrow.ParseOptions(delimiter=separator, newlines_in_values=True)
+    cells.invalid_row_handler = other_width
     types = arrow.ConvertOptions(column_types=dict.fromkeys(fields, pa.string()))
     return arrow.read_csv(file.path if file.plain else stream, rows, cells, types).columns
 
