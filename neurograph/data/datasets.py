@@ -104,9 +104,8 @@ def load_named(name: str) -> Graph | Samples:
 
 def datasets() -> dict[str, dict[str, str]]:
     """Where each named set is on this machine, and whom to credit."""
-    rows = {
-        BUILT_IN: {"where": "built in", "credit": "Alpaydin and Kaynak 1998, from scikit-learn"}
-    }
+    credit = "Alpaydin and Kaynak 1998, from scikit-learn"
+    rows = {BUILT_IN: {"where": "built in", "credit": credit}}
     for name, dataset in DATASETS.items():
         absent = "downloads on first use" if dataset.files else "place by hand"
         rows[name] = {"where": str(find(name) or absent), "credit": dataset.credit}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +13,7 @@ from scipy import sparse
 from neurograph.data.schema import Schema
 from neurograph.kernels.csr import canonical, symmetric
 from neurograph.support.errors import InputError
+from neurograph.support.hashing import fingerprint as fingerprint
 
 UNLABELLED = -1
 LARGE = 100_000  # nodes; a larger graph is learned from a sample, and its features go to the disk
@@ -143,17 +143,3 @@ def finish(name: str, adjacency: Any, features: Any, notes: Sequence[str], **fie
     }
     said = (*notes, *(text for text, holds in facts.items() if holds))
     return Graph(name, adjacency, features, notes=said, structural=structural, **fields)
-
-
-def fingerprint(*parts: sparse.csr_matrix | np.ndarray | str) -> str:
-    """A hash of the contents."""
-    digest = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, str):
-            digest.update(part.encode())
-        elif isinstance(part, np.ndarray):
-            digest.update(np.ascontiguousarray(part).data)
-        else:
-            arrays = part.indptr, part.indices, part.data
-            digest.update(fingerprint(str(part.shape), *arrays).encode())
-    return digest.hexdigest()

@@ -1,7 +1,5 @@
 """Data whose samples are not the nodes of one graph: images, whole graphs and ratings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
@@ -31,11 +29,8 @@ class Samples:
     schema: Schema = Schema()  # noqa: RUF009
 
     def __post_init__(self) -> None:
-        if len(self.labels) != self.sizes[self.task]:
-            raise InputError(
-                f"{self.name} has {len(self.labels):,} labels for "
-                f"{self.sizes[self.task]:,} {self.task}."
-            )
+        if (labels := len(self.labels)) != (samples := self.sizes[self.task]):
+            raise InputError(f"{self.name} has {labels:,} labels for {samples:,} {self.task}.")
 
     @property
     def classes(self) -> int:
@@ -97,12 +92,8 @@ class Graphs(Samples):
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {
-            "graphs": len(self.starts) - 1,
-            "nodes": len(self.features),
-            "edges": self.adjacency.nnz // 2,
-            "features": self.features.shape[1],
-        }
+        (nodes, width), edges = self.features.shape, self.adjacency.nnz // 2
+        return {"graphs": len(self.starts) - 1, "nodes": nodes, "edges": edges, "features": width}
 
     @property
     def contents(self) -> tuple[Any, ...]:
@@ -115,14 +106,9 @@ class Graphs(Samples):
         nodes = np.arange(starts[-1]) + shift
         links = self.adjacency[nodes]
         links.indices -= np.repeat(shift.astype(links.indices.dtype), np.diff(links.indptr))
-        return {
-            "starts": starts,
-            "adjacency": sparse.csr_matrix(
-                (links.data, links.indices, links.indptr), (len(nodes),) * 2
-            ),
-            "features": self.features[nodes],
-            "positions": self.positions[nodes],
-        }
+        adjacency = sparse.csr_matrix((links.data, links.indices, links.indptr), (len(nodes),) * 2)
+        of_nodes = {"features": self.features[nodes], "positions": self.positions[nodes]}
+        return {"starts": starts, "adjacency": adjacency, **of_nodes}
 
 
 @dataclass(frozen=True, kw_only=True)

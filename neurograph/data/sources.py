@@ -29,11 +29,10 @@ from neurograph.data.readers.arrays import (
 )
 from neurograph.data.readers.pictures import PICTURES, read_class_folders, read_pictures
 from neurograph.data.schema import SEPARATE, arrays, key
+from neurograph.data.schema.assembly import Parts, as_graph, as_graphs, as_images
 from neurograph.data.schema.draft import Draft
 from neurograph.data.schema.labels import PARTS
-from neurograph.data.schema.nodes import Parts, as_graph
 from neurograph.data.schema.ratings import as_ratings, holds_ratings
-from neurograph.data.schema.samples import as_graphs, as_images
 from neurograph.data.table import Table, from_columns
 from neurograph.support.compressed import File, listed, walked
 from neurograph.support.errors import InputError, reading

@@ -1,7 +1,5 @@
 """Seeded ways to divide the labelled nodes into training, validation and test nodes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from neurograph.data.graph import UNLABELLED, Graph, Split
@@ -54,9 +52,8 @@ def _completed(split: Split, members: list[np.ndarray]) -> Split:
         return split
     training = [nodes[np.isin(nodes, split.train)] for nodes in members]
     cut = _stratified(training, np.array([1 - missing.sum(), *missing]))
-    return Split(
-        cut.train, np.union1d(split.validation, cut.validation), np.union1d(split.test, cut.test)
-    )
+    validation = np.union1d(split.validation, cut.validation)
+    return Split(cut.train, validation, np.union1d(split.test, cut.test))
 
 
 def _shares(how: str) -> np.ndarray:
@@ -68,8 +65,6 @@ def _shares(how: str) -> np.ndarray:
 
 def _stratified(members: list[np.ndarray], shares: np.ndarray) -> Split:
     """Cut every class in the same proportions; a rare class still gets a training node."""
-    cut = [
-        np.split(nodes, np.maximum(np.rint(np.cumsum(shares[:2]) * len(nodes)).astype(int), 1))
-        for nodes in members
-    ]
+    ends = np.cumsum(shares[:2])
+    cut = [np.split(rows, np.maximum(np.rint(ends * len(rows)).astype(int), 1)) for rows in members]
     return Split(*(np.sort(np.concatenate(part)) for part in zip(*cut, strict=True)))

@@ -1,7 +1,5 @@
 """Grey images as graphs of SLIC superpixels, computed once and kept in the user's cache."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from importlib.metadata import version
 
@@ -56,9 +54,7 @@ def _regions(pixels: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, ...]
     slots = len(pixels) * SEGMENTS
     area = np.bincount(slot.ravel(), minlength=slots)
     _, rows, columns = np.indices(pixels.shape)
-    sums = [
-        np.bincount(slot.ravel(), each.ravel(), slots) for each in (pixels / 255, columns, -rows)
-    ]
+    sums = [np.bincount(slot.ravel(), v.ravel(), slots) for v in (pixels / 255, columns, -rows)]
     touching = np.zeros((slots, SEGMENTS), dtype=bool)
     for one, other in (np.s_[:, 1:], np.s_[:, :-1]), (np.s_[..., 1:], np.s_[..., :-1]):
         touching[slot[one], segments[other]] = touching[slot[other], segments[one]] = True

@@ -122,7 +122,7 @@ def from_columns(origin: object, columns: Mapping[Any, Any], **options: Any) -> 
 def from_records(origin: object, records: Sequence[Mapping], roles: dict[str, str]) -> Table:
     """Attributes that hold further attributes, such as a node's colour and shape, are not read."""
     names = dict.fromkeys([*roles, *(name for record in records for name in record)])
-    columns = {name: [record.get(name) for record in records] for name in names}
+    columns: dict[str, Any] = {name: [record.get(name) for record in records] for name in names}
     nested = {name: "unused" for name, values in columns.items() if dict in set(map(type, values))}
     columns |= {name: np.zeros(len(records)) for name in nested}
     return from_columns(origin, columns, roles=roles | nested, records=True)

@@ -145,7 +145,7 @@ class Match:
         """The trained features of each given column, and the place of each among those given."""
         given = self.data.feature_names
         own = with_columns(self.data.schema, given)
-        groups, theirs = defaultdict(list), defaultdict(list)
+        groups, theirs = (defaultdict[Any, list[int]](list) for _ in range(2))
         for side, features in (groups, names), (theirs, given):
             for place, column in enumerate(_owners(features, own)):
                 side[column].append(place)

@@ -17,7 +17,7 @@ def classifier(arrays: dict[str, np.ndarray], header: dict[str, Any]) -> Stored:
     """A layer `BRANCH.DEPTH` becomes a population of that name, and a projection into it."""
     moved = {f"inputs/{k}": v for k, v in arrays.items() if k.startswith("columns/")}
     moved |= {k: v for k, v in arrays.items() if k.startswith("inputs/")}
-    populations, projections, last = {}, [], {}
+    populations, projections, last = {}, [], dict[str, str]()
     for number, (name, layer) in enumerate(header["layers"].items()):
         branch, own = name.split(".")[0], f"layers/{name}/"
         windows = Windows(*layer["windows"]) if "windows" in layer else None
@@ -49,7 +49,7 @@ def classifier(arrays: dict[str, np.ndarray], header: dict[str, Any]) -> Stored:
     else:
         fitted = {"kind": "propagation", "columns": {"kind": "columns"}}
         fitted |= {"settings": header["features"], "graph": header["graph"]}
-    added = {"schema": {"kind": "schema"}, "ranges": None, "raw_weights": True}
+    added: dict[str, Any] = {"schema": {"kind": "schema"}, "ranges": None, "raw_weights": True}
     home = "inputs/columns" if "inputs/columns/unit" in moved else "inputs"
     if f"{home}/unit" in moved:
         scaling = (moved.get(f"{home}/{name}") for name in ("centre", "unit", "weight"))

@@ -111,7 +111,7 @@ def _unchanged(folder: Path, classifier: Classifier) -> Classifier:
             )
     if classifier.ranges is None or not (folder / REPORT).exists():
         return classifier
-    isolated = 0.5 if _read_report(folder)["data"]["edges"] else 1.0
+    isolated = 0.5 if _read_report(folder)["data"].get("edges") else 1.0
     return replace(classifier, ranges=replace(classifier.ranges, isolated=isolated))
 
 

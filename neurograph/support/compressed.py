@@ -82,8 +82,9 @@ class File:
         Whatever a parser raises inside the block becomes an `InputError` that names the file.
         """
         with self._stream() as stream:
+            part = "" if self._inner == self.path else "only a part of "
             for cost in self._costs(growth) if growth else ():
-                reserve(cost, f"Reading {self}", "use a smaller file")
+                reserve(cost, f"Reading {part}{self}", "use a smaller file")
             yield stream
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import uuid
@@ -17,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from neurograph.support.errors import InputError
+from neurograph.support.hashing import fingerprint
 from neurograph.support.ownership import STAMP
 
 FORMAT = 3
@@ -90,11 +90,8 @@ def save_npz(file: IO[bytes], arrays: Mapping[str, Any]) -> None:
 
 
 def _checksum(arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps(header).encode())
-    for name in sorted(arrays):
-        digest.update(f"{name} {arrays[name].dtype.str} {arrays[name].shape}".encode())
-        digest.update(arrays[name].reshape(-1).data)
-    return digest.hexdigest()
+    layout = {name: (str(arrays[name].dtype), arrays[name].shape) for name in sorted(arrays)}
+    return fingerprint(json.dumps([header, layout]), *(arrays[name] for name in layout))
 
 
 def pack(arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> bytes:

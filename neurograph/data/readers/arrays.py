@@ -33,7 +33,7 @@ def as_array(value: Any) -> Any:
         if value.sparse_dim() != 2 or value.dense_dim():
             return value.to_dense().numpy()
         return sparse.coo_matrix((value.values().numpy(), value.indices().numpy()), value.shape)
-    array = value if sparse.issparse(value) else np.asarray(value)
+    array: Any = value if sparse.issparse(value) else np.asarray(value)
     array = array.tocoo() if getattr(array, "format", "") in ("lil", "dok", "dia") else array
     if array.dtype == np.float16 or not array.dtype.isnative:
         return array.astype(np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder())

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.readers.arrays import Arrays, as_matrix
+from neurograph.data.schema.assembly import Parts
 from neurograph.data.schema.draft import USUAL, Draft, plain, usual
 from neurograph.data.schema.labels import PARTS, part_of
-from neurograph.data.schema.nodes import Parts
 from neurograph.data.table import from_columns
 from neurograph.support.errors import InputError
 from neurograph.support.limits import within

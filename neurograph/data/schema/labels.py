@@ -78,7 +78,7 @@ def read_parts(table: Table, draft: Draft) -> tuple[np.ndarray, list[int]]:
         chosen = np.nan_to_num(Numbers(table).read(at, needed=True)) != 0
         if (twice := chosen & (parts < 3) & (parts != part_of(name))).any():
             raise table.fault(twice, "the sample is in two masks of the split.")
-        parts[chosen] = part_of(name)
+        parts[chosen] = part_of(name) or 0
     for at in used:
         draft.take(table.names[at], "split")
     return parts if (parts < 3).any() else np.zeros_like(parts), used
@@ -99,7 +99,7 @@ def _label_column(table: Table, draft: Draft, parts: np.ndarray) -> int | None:
     for at in draft.candidates(table.names, "label"):
         column = table.columns[at].filter(parts == 0).drop_null()
         # Gephi's "Label" names each node, and Neo4j's may be the same for all of them.
-        if len(column.unique()) <= max(0.9 * len(column), _MANY * parts.any(), 1):
+        if len(column.unique()) <= max(0.9 * len(column), _MANY if parts.any() else 1):
             constant[at] = len(column.unique()) < 2
     if not constant:
         names = [name for name in table.names if table.roles.get(name) != "rows"]
