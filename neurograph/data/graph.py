@@ -91,14 +91,10 @@ class Graph:
     def subgraph(self, keep: np.ndarray) -> Graph:
         """The nodes `keep`, renumbered in that order, with the edges among them and no split."""
         adjacency, features = self.adjacency[keep][:, keep], self.features[keep]
-        return replace(
-            self,
-            adjacency=adjacency,
-            features=_with_degrees(features[:, :-1], adjacency) if self.structural else features,
-            labels=self.labels[keep],
-            split=None,
-            node_ids=keep.astype(str) if self.node_ids is None else self.node_ids[keep],
-        )
+        features = _with_degrees(features[:, :-1], adjacency) if self.structural else features
+        ids = keep.astype(str) if self.node_ids is None else self.node_ids[keep]
+        fields: dict = {"labels": self.labels[keep], "split": None, "node_ids": ids}
+        return replace(self, adjacency=adjacency, features=features, **fields)
 
 
 def _with_degrees(identities: sparse.csr_matrix, adjacency: sparse.csr_matrix) -> sparse.csr_matrix:

@@ -9,24 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from neurograph.data.readers import (
-    ARCHIVES,
-    GRAPHS,
-    JSON,
-    MATRICES,
-    TABLES,
-    benchmarks,
-    objects,
-    read_tables,
-)
-from neurograph.data.readers.arrays import (
-    Arrays,
-    as_array,
-    as_matrix,
-    read_array,
-    read_arrays,
-    read_matlab,
-)
+from neurograph.data import readers
+from neurograph.data.readers import ARCHIVES, GRAPHS, JSON, MATRICES, TABLES, benchmarks, objects
+from neurograph.data.readers.arrays import Arrays, as_array, read_array, read_arrays, read_mat
 from neurograph.data.readers.pictures import PICTURES, read_class_folders, read_pictures
 from neurograph.data.schema import SEPARATE, arrays, key
 from neurograph.data.schema.assembly import Parts, as_graph, as_graphs, as_images
@@ -49,22 +34,22 @@ def _pick(tables: dict[str, Table], role: str, needed: bool = False) -> Any:
 
 
 def _opened(source: Any, role: str, draft: Draft) -> Any:
-    """The edges, the features or the labels, as a table or an array."""
-    source = File(Path(source)) if isinstance(source, str | Path) else source
-    if hasattr(source, "columns"):
-        return objects.from_frame(source, f"The frame of {role}")
-    if not isinstance(source, File) or source.suffix in MATRICES:
-        return read_array(source) if isinstance(source, File) else as_array(source)
-    table = _pick(tables := read_tables(source, role), role, needed=True)
-    draft.leave((n for n in tables if tables[n].names != [objects.NODE]), "another table")
+    """A file of edges, features or labels, as a table or an array."""
+    file = source if isinstance(source, File) else File(Path(source))
+    file = listed(file.path)[0] if file.suffix == ".zip" and not listed(file.path)[1:] else file
+    if file.suffix in MATRICES:
+        return read_array(file)
+    table = _pick(tables := readers.read_tables(file, role), role, needed=True)
+    draft.leave((n for n in tables if tables[n].names != [objects.NODE]), "not needed")
     return table
 
 
 def _from_tables(name: str, tables: dict[str, Table], draft: Draft) -> Any:
     given, nodes = draft.given, draft.headed(_pick(tables, "nodes", needed=True))
+    given |= {role: objects.as_part(each, role) for role, each in given.items()}
     parts = Parts(nodes, given.pop("edges") if "edges" in given else _pick(tables, "edges"), {})
     features = given["features"] if "features" in given else _pick(tables, "features")
-    draft.leave(tables, "another table")
+    draft.leave(tables, "not needed")
     if "labels" in given:
         labels = arrays.one_label(given["labels"], len(nodes), nodes.origin, draft)
         column = from_columns(name, {"#": range(len(nodes)), "labels": labels}).columns[1]
@@ -75,8 +60,7 @@ def _from_tables(name: str, tables: dict[str, Table], draft: Draft) -> Any:
     if not isinstance(parts.edges, Table | None):
         parts.edges = arrays.edge_part(parts.edges, "edge_index", "The given edges", draft)
     if features is not None:
-        table = isinstance(features, Table)
-        parts.features[SEPARATE] = features if table else as_matrix(features, "The given features")
+        parts.features[SEPARATE] = features
     return as_graph(name, parts, draft)
 
 
@@ -196,7 +180,7 @@ def _from_file(name: str, file: File, draft: Draft) -> Any:
         return _from_class_folders(name, file.path.parent, [file.path], draft)
     if file.suffix == ".mat":
         draft.first = 1
-        return _from_arrays(name, read_matlab(file), file, draft)
+        return _from_arrays(name, read_mat(file), file, draft)
     if file.suffix in ARCHIVES:
         return _from_folder(name, file.path, draft)
     if file.suffix in MATRICES:
@@ -205,7 +189,7 @@ def _from_file(name: str, file: File, draft: Draft) -> Any:
     if file.suffix not in (known := (*TABLES, *GRAPHS, *JSON)) and draft.task != "ratings":
         names = ", ".join((*known, *ARCHIVES))
         raise InputError(f"Cannot tell the format of {file}; its name must end in one of {names}.")
-    return _from_tables(name, read_tables(file, "nodes"), draft)
+    return _from_tables(name, readers.read_tables(file, "nodes"), draft)
 
 
 def _from_object(name: str, data: Any, draft: Draft) -> Any:
@@ -232,7 +216,8 @@ def _from_object(name: str, data: Any, draft: Draft) -> Any:
 
 
 def read(data: Any, draft: Draft) -> Any:
-    draft.given = {role: _opened(each, role, draft) for role, each in draft.given.items()}
+    for role in [role for role, each in draft.given.items() if isinstance(each, str | Path)]:
+        draft.given[role] = _opened(draft.given[role], role, draft)
     if not isinstance(data, str | Path):
         return _from_object("graph", data, draft)
     with reading(path := Path(data)):

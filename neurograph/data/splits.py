@@ -38,10 +38,8 @@ def choose_split(graph: Graph | Samples, how: str = "auto", seed: int = 0) -> Sp
         split = _stratified(members, _shares(how))
     for part, nodes in vars(split).items():
         if not len(nodes):
-            raise InputError(
-                f"The split '{how}' leaves {graph.name} no {part} {graph.task}; "
-                "label more of them or choose another --split."
-            )
+            problem = f"The split '{how}' leaves {graph.name} no {part} {graph.task}"
+            raise InputError(f"{problem}; label more of them or choose another --split.")
     return split
 
 

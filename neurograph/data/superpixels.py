@@ -80,14 +80,7 @@ def superpixel_graphs(images: Images) -> Graphs:
         nodes += len(found[1])
     sizes, values, degrees, neighbours = map(np.concatenate, zip(*chunks, strict=True))
     links = np.ones(len(neighbours), dtype=bool), neighbours, np.append(0, np.cumsum(degrees))
-    return Graphs(
-        name=images.name,
-        labels=images.labels,
-        class_names=images.class_names,
-        split=images.split,
-        notes=(NOTE,),
-        starts=np.append(0, np.cumsum(sizes)),
-        adjacency=sparse.csr_matrix(links, (nodes, nodes)),
-        features=values[:, :1].copy(),
-        positions=values[:, 1:].copy(),
-    )
+    fields = {name: getattr(images, name) for name in ("name", "labels", "class_names", "split")}
+    fields |= {"features": values[:, :1].copy(), "positions": values[:, 1:].copy()}
+    starts, adjacency = np.append(0, np.cumsum(sizes)), sparse.csr_matrix(links, (nodes, nodes))
+    return Graphs(starts=starts, adjacency=adjacency, notes=(NOTE,), **fields)

@@ -36,7 +36,7 @@ class Table:
     def fault(self, rows: np.ndarray, problem: str, column: int = 0) -> InputError:
         """About the first of `rows`, whose cell in `column` takes the place of {} in `problem`."""
         row = int(rows.argmax())
-        problem = problem.replace("{}", str(self.columns[column][row].as_py() or "")[:60], 1)
+        problem = problem.replace("{}", (cell(self.columns[column][row].as_py()) or "")[:60], 1)
         return InputError(f"{self.origin}, {self.where(row)}: {problem}")
 
 

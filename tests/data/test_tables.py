@@ -115,7 +115,7 @@ def test_other_spellings_mean_the_same(tmp_path, old, new):
         ("0.125", "1e99", "line 5: column 'size' holds the infinite or too large"),
         ("0.125", "12 cm", "line 5: '12 cm' is not a number"),
         ("0.125", "0,125", "line 5: 7 fields where the header has 6"),
-        ("cat,val", "cat,dev", "line 5: the split 'dev'"),
+        ("cat,val", "cat,held", "line 5: the split 'held'"),
         ("member", "Size", "Two columns are called"),
         ("label", "animal", "--label. It has id, size"),
         (NODES, "", "is empty"),

@@ -89,7 +89,7 @@ def read_arrays(files: Iterable[File]) -> Arrays:
     return {name: cache(each) for name, each in arrays.items()}
 
 
-def read_matlab(file: File) -> Arrays:
+def read_mat(file: File) -> Arrays:
     with file.open(3) as stream:
         if (version := io.matlab.matfile_version(stream)[0]) > 1:
             raise InputError(f"{file} is in MATLAB's 7.3 format; save it again with -v7.")

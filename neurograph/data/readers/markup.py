@@ -57,11 +57,9 @@ def _pajek(text: str) -> Any:
         raise ValueError("two vertices have the same name, or an edge names no vertex")
     for _, values in graph.nodes(data=True):
         del values["id"]
+        if drawn := {name: values.pop(name) for name in ("x", "y", "shape") if name in values}:
+            values["drawing"] = drawn
     return graph
-
-
-def _edge_list(text: str) -> Any:
-    return networkx.parse_edgelist(text.splitlines(), create_using=networkx.MultiGraph)
 
 
 def _sif(text: str) -> Any:
@@ -84,7 +82,9 @@ def read_markup(file: File) -> Any:
     """A file of another suffix is an edge list with its attributes in braces."""
     with file.open(GROWTH) as stream:
         text = stream.read() if file.suffix in _XML else stream.read().decode("utf-8-sig")
-        graph = _PARSERS.get(file.suffix, _edge_list)(text)
+        if file.suffix not in _PARSERS:
+            return networkx.parse_edgelist(text.splitlines(), create_using=networkx.MultiGraph)
+        graph = _PARSERS[file.suffix](text)
     if file.suffix == ".net" and (partition := file.beside(".clu")):
         with partition.open(GROWTH) as stream:
             classes = re.findall(r"(?m)^\s*([^\s*%]+)\s*$", stream.read().decode("utf-8-sig"))

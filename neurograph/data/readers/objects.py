@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from neurograph.data.readers.arrays import Arrays, as_array
+from neurograph.data.readers.arrays import Arrays, as_array, as_matrix
 from neurograph.data.table import Table, cell, from_records, make_table, numbered
 from neurograph.support.errors import InputError, reading
 
 NODE, _SOURCE, _TARGET = "node id", "edge source", "edge target"
+_OWN = ("node_default", "edge_default", "name", "mode")  # attributes that NetworkX itself sets
 
 
 def from_frame(frame: Any, origin: str) -> Table:
@@ -20,6 +21,14 @@ def from_frame(frame: Any, origin: str) -> Table:
     counted = list(frame.columns) == list(range(frame.shape[1])) and frame.shape[1] <= 3
     names = numbered(frame.shape[1]) if counted else frame.columns
     return make_table(origin, names, [values for _, values in frame.items()])
+
+
+def as_part(value: Any, role: str) -> Any:
+    """Given edges, features or labels, as a table or an array."""
+    if role != "labels" and hasattr(value, "columns"):
+        return value if isinstance(value, Table) else from_frame(value, f"The frame of {role}")
+    array = as_array(value.columns[-1] if isinstance(value, Table) else value)
+    return as_matrix(array, "The given features") if role == "features" else array
 
 
 def from_networkx(graphs: Sequence[Any], origin: object, through: bool = False) -> dict:
@@ -35,7 +44,9 @@ def from_networkx(graphs: Sequence[Any], origin: object, through: bool = False) 
     roles = {NODE: "rows" if through else "id"}
     roles |= {"pos": "vector"} if through and any("pos" in each for each in nodes) else {}
     links = from_records(origin, edges, {_SOURCE: "source", _TARGET: "target"})
-    return {"nodes": from_records(origin, nodes, roles), "edges": links}
+    own = ((f"the graph's {n}", [cell(v)]) for n, v in graphs[0].graph.items() if n not in _OWN)
+    others = {name: make_table(origin, [name], [value]) for name, value in own}
+    return {"nodes": from_records(origin, nodes, roles), "edges": links, **others}
 
 
 def from_geometric(data: Any) -> Arrays:

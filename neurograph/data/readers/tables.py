@@ -53,6 +53,8 @@ def read_json(file: File) -> dict[str, Table]:
             ids, lists = list(whole), list(map(cell, whole.values()))
             columns = {"id": ids, "lists": lists}
             return {"features": from_columns(file, columns, where=lambda row: f"node {ids[row]}")}
+        if "adjacency" in whole:
+            raise InputError(f"{file} has adjacency lists; write it with node_link_data instead.")
         return {
             name: from_records(file, [each.get("data", each) for each in records], {})
             for name, records in whole.items()

@@ -1,7 +1,7 @@
 """Which of some named arrays are the edges, the features, the labels and the split."""
 
-from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ _LABELS = ("labels", *USUAL["label"], "gnd|group|node-label|targets|graph_?label
 _PREFIX = "(?!edge|train|val|test).*[_/.]"
 
 
-def _named(arrays: Arrays, patterns: Sequence[str], axes: int = 0) -> str | None:
+def _named(arrays: Arrays, patterns: Any, axes: int = 0) -> str | None:
     """The first array with such a name, perhaps after a prefix, and at least that many axes."""
     names = list(arrays)
     found = usual(names, [*patterns, *(f"{_PREFIX}({each})" for each in patterns)])
@@ -89,23 +89,19 @@ def sample_table(arrays: Arrays, count: int, origin: Any, draft: Draft, every: b
         elif part_of(name) is not None and not role:
             columns[name] = _mask(opened(), count, f"'{name}' of {origin}", draft)
             roles[name] = "mask"
-        elif (array := _plain(opened)).shape[:1] == (count,) and array.ndim <= 2:
-            columns[name] = array.ravel() if array.size == count else list(array)
-            roles |= {name: "vector"} if array.size > count and array.dtype.kind in "iuf" else {}
         else:
-            draft.leave([name], "not one value a sample")
+            with suppress(ValueError):  # it may be pickled, or ragged
+                if (array := np.asarray(opened())).shape[:1] == (count,) and array.ndim <= 2:
+                    columns[name] = array.ravel() if array.size == count else list(array)
+                    roles[name] = "vector" * (array.size > count and array.dtype.kind in "iuf")
+            draft.leave([name] * (name not in columns), "not one value a sample")
     return from_columns(origin, columns, where="sample {}".format, roles=roles)
-
-
-def _plain(opened: Any) -> np.ndarray:
-    """An array that is sparse, pickled or no array at all has no shape here."""
-    with suppress(ValueError):
-        return np.asarray(opened())
-    return np.empty(())
 
 
 def graph_parts(given: Arrays, origin: object, draft: Draft) -> Parts:
     arrays, draft.of_arrays = dict(given), True
+    if all(ends := [_named(arrays, USUAL[end][:1], 1) for end in ("source", "target")]):
+        arrays["edge_index"] = partial(np.stack, [arrays.pop(str(n))().ravel() for n in ends])
     matrix, links = _named(arrays, _FEATURES, 2), _named(arrays, _EDGES, 2)
     if not (matrix or links or "num_nodes" in arrays):
         raise InputError(f"{origin} has no array called adj, edge_index or features.")
@@ -115,7 +111,7 @@ def graph_parts(given: Arrays, origin: object, draft: Draft) -> Parts:
     edges: Any = arrays.pop(links)() if links else None
     if links:
         weights, names = {}, list(arrays)
-        if not sparse.issparse(edges) and edges.shape[0] != edges.shape[1]:
+        if not sparse.issparse(edges) and (min(edges.shape) == 2 or len({*edges.shape}) > 1):
             draft.first *= bool(edges.size and edges.min() > 0)
             edges = edges - draft.first if draft.first else edges
             for name in {names[at] for at in draft.candidates(names, "weight")}:
@@ -133,7 +129,7 @@ def graph_parts(given: Arrays, origin: object, draft: Draft) -> Parts:
 def image_arrays(given: Arrays) -> tuple[np.ndarray, Arrays] | None:
     """The pixels and the other arrays. `x_train`, `y_test` and the like are joined into a split."""
     arrays, found = dict(given), {}
-    for part in "", *PARTS:
+    for part in () if _named(arrays, _EDGES) else ("", *PARTS):
         form = f"{{0}}_{part}|{part}_{{0}}" if part else "{0}"
         x = _named(arrays, [form.format("(images|x)")], 3)
         y = _named(arrays, [form.format("(labels|y)")])

@@ -59,10 +59,8 @@ def as_graph(name: str, parts: Parts, draft: Draft) -> Graph:
 def _with_channels(pixels: np.ndarray, origin: object) -> np.ndarray:
     """(images, height, width, channels), from that, torch's order or no channels."""
     if pixels.ndim not in (3, 4) or pixels.dtype.kind not in "biuf" or not pixels.size:
-        raise InputError(
-            f"{origin} is {pixels.dtype} of shape {pixels.shape}; images are numbers of shape "
-            "(images, height, width), with or without an axis of channels."
-        )
+        wanted = "images are numbers of shape (images, height, width), with or without channels"
+        raise InputError(f"{origin} is {pixels.dtype} of shape {pixels.shape}; {wanted}.")
     if pixels.ndim == 3:
         pixels = pixels[..., None]
     elif pixels.shape[1] < pixels.shape[3] and pixels.shape[3] > _MOST_CHANNELS:

@@ -1,5 +1,6 @@
 """Collecting a graph's features, and deciding which columns are none."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
@@ -20,6 +21,7 @@ from neurograph.support.errors import InputError
 from neurograph.support.limits import within
 
 MOST_CATEGORIES = 256  # in one column; more, or one for every other node, is free text
+_FRACTION = r"^-?\d+[.,]\d*[1-9]"  # is no id of a feature
 
 
 class Block(NamedTuple):
@@ -87,10 +89,8 @@ def from_part(name: str, part: Any, nodes: Nodes, taken: set[str], draft: Draft)
         role, titles, matrix = lists.from_lists(name, table, 1, draft.feature_role(name))
         placed = sparse.identity(len(nodes), np.float32, "csc")[:, node].tocsr() @ matrix
         return [Block(Column(name, role), titles, placed)]
-    if width in (2, 3) and (
-        plain(table.names[1]) in ("feature", "feature_id", "feature_name")
-        or not (once or matching(table.columns[1], r"^-?\d+[.,]\d*[1-9]").any())
-    ):
+    listed = width in (2, 3) and re.fullmatch("feature(_id|_name)?", plain(table.names[1]))
+    if listed or (width in (2, 3) and not (once or matching(table.columns[1], _FRACTION).any())):
         values = Numbers(table, draft.decimal).read(2, True) if width > 2 else np.ones(len(node))
         return [Block(Column(name, "set"), *lists.from_triplets(name, table, node, nodes, values))]
     if len(own := Nodes(table, 0)) < len(nodes):

@@ -24,7 +24,7 @@ USUAL = {
     "weight": ("(edge_?)?weights?", "value|w|wt|strength|count|edge_attr"),
     "user": ("(user|customer|reviewer|member)[_-]?(id)?|uid",),
     "item": ("(item|movie|film|product|book|song)[_-]?(id)?|iid|isbn|asin",),
-    "rating": ("(.*[_-])?ratings?|stars",),
+    "rating": ("(.*[_-])?ratings?|stars", "score"),
 }
 _ANY_USUAL = re.compile("|".join(pattern for each in USUAL.values() for pattern in each))
 # Neo4j and Gremlin write `:START_ID(Person)`, `~from` and `age:int`.

@@ -3,21 +3,24 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute as pc
 from scipy import sparse
 
 from neurograph.data.schema.draft import USUAL, Draft, plain, usual
 from neurograph.data.schema.identities import Nodes, found_in
 from neurograph.data.schema.numbers import Numbers
-from neurograph.data.table import Table, as_text
+from neurograph.data.table import Table, as_text, characters, mask, matching
 from neurograph.support.errors import InputError
 from neurograph.support.limits import within
 
 _ENDS, _SAMPLED_EDGES = ("source", "target"), 2000
+_SURE_WEIGHT = f"{USUAL['weight'][0]}|column_3"
 _FIX = "Name them with --column NAME=source --column NAME=target."
 
 
@@ -52,14 +55,13 @@ def _ends(edges: Table, nodes: Nodes, draft: Draft) -> list[int]:
 
 def _weights(edges: Table, ends: list[int], draft: Draft) -> tuple[int | None, np.ndarray]:
     """A column called `weight` must hold weights, and one called `value` or the like may."""
-    numbers, found = Numbers(edges, draft.decimal), draft.candidates(edges.names, "weight")
-    found += [2] * (ends == [0, 1] and edges.names[2:3] == ["column 3"])
-    for at in found if draft.task != "graphs" else ():
-        role, name = draft.role(edges.names[at]), edges.names[at]
-        sure = role == "weight" or re.fullmatch(f"{USUAL['weight'][0]}|column_3", plain(name))
+    third = [2] * (ends == [0, 1] and edges.names[2:3] == ["column 3"])
+    found = [*draft.candidates(edges.names, "weight"), *third] * (draft.task != "graphs")
+    found = [at for at in found if at not in ends and edges.columns[at].null_count < len(edges)]
+    for at in (at for at in found if draft.role(edges.names[at]) != "unused"):
+        numbers, name = Numbers(edges, draft.decimal), edges.names[at]
+        sure = draft.role(name) == "weight" or re.fullmatch(_SURE_WEIGHT, plain(name))
         with nullcontext() if sure else suppress(InputError):
-            if at in ends or role == "unused":
-                continue
             if (values := numbers.read(at, name != "column 3", edges.records)) is None:
                 continue
             if ((values := np.nan_to_num(values, nan=1)) < 0).any():
@@ -68,6 +70,15 @@ def _weights(edges: Table, ends: list[int], draft: Draft) -> tuple[int | None, n
             if sure or values.all():
                 return at, values
     return None, np.ones(len(edges), bool)
+
+
+def _without_comments(edges: Table, nodes: Nodes) -> Table:
+    """A row that starts with # or % is a comment, unless a node is called so."""
+    if characters(first := edges.columns[0]).min(initial=127) > ord("%"):
+        return edges
+    kept = np.flatnonzero(~matching(first, "^[#%]") | mask(pc.is_in(first, nodes.ids)))
+    columns = [column.take(kept) for column in edges.columns]
+    return replace(edges, columns=columns, where=lambda row: edges.where(kept[row]))
 
 
 def read_edges(edges: Any, nodes: Nodes, draft: Draft) -> sparse.spmatrix:
@@ -80,6 +91,7 @@ def read_edges(edges: Any, nodes: Nodes, draft: Draft) -> sparse.spmatrix:
     within(edges.origin, edges=len(edges))
     if edges.guessed and not all(draft.candidates(edges.names, end) for end in _ENDS):
         edges = draft.headed(edges, any(name in nodes for name in edges.names))
+    edges = _without_comments(edges, nodes) if edges.separator else edges
     ends = _ends(edges, nodes, draft)
     with ThreadPoolExecutor(len(ends)) as threads:
         source, target = threads.map(partial(nodes.locate, edges), ends)

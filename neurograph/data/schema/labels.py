@@ -15,12 +15,13 @@ from neurograph.data.table import Table, as_text, is_text, matching, numbered
 from neurograph.support.errors import InputError
 from neurograph.support.limits import within
 
-PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "testing": 2}
+_WORDS = ("train training", "val valid validation dev", "test testing")
+PARTS = {word: part for part, words in enumerate(_WORDS) for word in words.split()}
 _PART = re.compile(
     rf"(?:(?:is|idx|mask)_)?({'|'.join(PARTS)})_?(?:masks?|idx|index|indices|ids?|nodes|set)?"
 )
 _NO_VALUE = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "unlabelled", "unlabeled"}
-_NO_CLASS = re.compile(r"-1|-100|-1000|-99+|unknown|missing|undefined|unassigned|n\.a\.|--+")
+_NO_CLASS = r"-1|-100|-1000|-99+|unknown|missing|undefined|unassigned|n\.a\.|--+"
 _BINARY = "(?i)^([01](.0)?|true|false|yes|no)$"
 _MANY = 20  # classes
 
@@ -55,14 +56,14 @@ def _number(name: str) -> float:
 def read_parts(table: Table, draft: Draft) -> tuple[np.ndarray, list[int]]:
     """Each row's part of the split, or 3 for none, and the columns that said so.
 
-    Without a split, any row may become a training row, and so each is in part 0.
+    Unless the split names its training rows, each row that it leaves out is one.
     """
     index = draft.find(table, "split")
     free = {at: table.columns[at] for at, name in enumerate(table.names) if not draft.role(name)}
     for at, column in free.items() if index is None else ():  # it may be known by its words
         if is_text(column) and key(column[0].as_py() or "test") in PARTS:
             words = {key(word) for word in column.drop_null().unique()[:20].to_pylist()}
-            index = at if {"train", "training"} & words and words <= {*PARTS} else index
+            index = at if len({PARTS.get(word) for word in words} - {None}) > 1 else index
     masks = {at: table.names[at] for at in free if part_of(table.names[at]) is not None}
     if all(plain(name) in PARTS and name not in table.roles for name in masks.values()):
         binary = (matching(free[at].drop_null().unique(), _BINARY).all() for at in masks)
@@ -81,7 +82,7 @@ def read_parts(table: Table, draft: Draft) -> tuple[np.ndarray, list[int]]:
         parts[chosen] = part_of(name) or 0
     for at in used:
         draft.take(table.names[at], "split")
-    return parts if (parts < 3).any() else np.zeros_like(parts), used
+    return parts if (parts == 0).any() else parts % 3, used
 
 
 def split_from(parts: np.ndarray, labels: np.ndarray) -> Split | None:
@@ -103,7 +104,7 @@ def _label_column(table: Table, draft: Draft, parts: np.ndarray) -> int | None:
             constant[at] = len(column.unique()) < 2
     if not constant:
         names = [name for name in table.names if table.roles.get(name) != "rows"]
-        listing = ", ".join([*names, *(column.name for column in draft.columns)][:12])
+        listing = ", ".join([*names, *(c.name for c in draft.columns if c.reason)][:12])
         raise InputError(f"{table.origin} has no labels; name them with --label. It has {listing}.")
     return min(constant, key=constant.__getitem__)
 
@@ -143,7 +144,9 @@ def read_labels(table: Table, draft: Draft) -> tuple[np.ndarray, tuple, np.ndarr
     codes, names = categories(column, np.array([1, 1e-9, 0, 0])[parts])
     first = np.full(len(names) + 1, 3)  # the earliest part that has each class
     np.minimum.at(first, codes, parts.astype(int))
-    marks = [each for each in names if _NO_CLASS.fullmatch(_same(each)) and not draft.all_classes]
+    words = [each for each in names if _number(each) == np.inf]
+    pattern = _NO_CLASS + "|none" * (len(words) == 1)  # among words, `none` may be a class
+    marks = [n for n in names if re.fullmatch(pattern, _same(n)) and not draft.all_classes]
     others = [_number(n) for at, n in enumerate(names) if first[at] == 0 and n not in marks]
     # -1 is a class beside one other, or beside negative ones, or where every graph has a label.
     if len(others) < 2 or min(others) < 0 or draft.task == "graphs":

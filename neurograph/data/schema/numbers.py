@@ -94,11 +94,9 @@ class Numbers:
 
     @cached_property
     def _table_mark(self) -> str | None:
-        seen = set()
+        fitting = {".", ","}  # the marks with which every column of numbers can be read
         for column in filter(is_text, self.table.columns):
             text, point, comma = forms(column[:10_000])
-            if (point | comma).sum() == len(text.drop_null()):
-                seen |= {
-                    m for m, own in ((".", point & ~comma), (",", comma & ~point)) if own.any()
-                }
-        return seen.pop() if len(seen) == 1 else None
+            if (count := (point | comma).sum()) == len(text.drop_null()):
+                fitting &= {m for m, own in ((".", point), (",", comma)) if own.sum() == count}
+        return fitting.pop() if len(fitting) == 1 else None
