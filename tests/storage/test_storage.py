@@ -21,7 +21,7 @@ STORED = ROOT / "tests" / "stored"
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.mark.parametrize("name", ["format1-default", "format1-drsgnn"])

@@ -1,0 +1,29 @@
+"""Imports follow the flow of the data, and never point back."""
+
+import ast
+
+from helpers import ROOT
+
+ORDER = [
+    *("support", "kernels", "door", "data", "tasks", "features", "spikes", "network", "nn"),
+    *("training", "targets", "hardware", "evaluation", "storage", "reports"),
+    *("options", "deploying", "predicting", "pipeline", "experiments", "cli"),
+]
+
+
+def imported(path):
+    """The parts of the package that a module imports anywhere, even inside a function."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for root, *inner in ((prefix + each.name).split(".") for each in node.names):
+                yield from (part for part in inner[:1] if root == "neurograph" and part in ORDER)
+
+
+def test_no_module_imports_a_later_part():
+    package, found = ROOT / "neurograph", set()
+    for path in package.rglob("*.py"):
+        if not (own := path.relative_to(package).parts[0].removesuffix(".py")).startswith("__"):
+            found |= {(own, other) for other in imported(path)}
+    assert ("pipeline", "data") in found
+    assert {pair for pair in found if ORDER.index(pair[0]) < ORDER.index(pair[1])} == set()
