@@ -97,9 +97,9 @@ def predict(
     names = np.array([*classifier.class_names, ""], dtype=object)[decision.classes]
     rated = isinstance(given, Ratings)  # a rating is a mean, which no tie can spoil
     status = STATUSES.astype(object)[decision.status * (not rated)]
-    decided = rated | (decision.classes != UNDECIDED)
-    for word, rows in reversed([*match.marks.items(), ("forced", bool(faults))]):
-        status[rows & decided] = word
+    status[bool(faults) & (rated | (decision.classes != UNDECIDED))] = "forced"
+    for word, rows in reversed(match.marks.items()):
+        status[rows] = word
     result = Predictions(given.ids, names, status, decision.counts, classifier.class_names, task)
     if rated:
         result = RatingPredictions(

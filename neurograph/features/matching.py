@@ -42,10 +42,11 @@ def with_columns(schema: Schema, names: Names) -> Schema:
     return replace(schema, columns=(*schema.columns, *columns), named=True)
 
 
-def _owners(features: Sequence[str], schema: Schema) -> list[Column | None]:
+def _owners(features: Sequence[str], schema: Schema, order: int = 1) -> list[Column | None]:
+    """The column of each feature. If several fit, an `order` of -1 takes the shortest."""
     columns = {key(each.name): each for each in schema.columns if each.role in FEATURES}
     found = ((columns.get(key(each.name)) for each in _readings(name)) for name in features)
-    return [next(filter(None, each), None) for each in found]
+    return [next(filter(None, [*each][::order]), None) for each in found]
 
 
 def _quoted(names: Sequence[str]) -> str:
@@ -149,7 +150,7 @@ class Match:
         for side, features in (groups, names), (theirs, given):
             for place, column in enumerate(_owners(features, own)):
                 side[column].append(place)
-        lacking = _owners([names[place] for place in groups.pop(None, [])], schema)
+        lacking = _owners([names[place] for place in groups.pop(None, [])], schema, -1)
         if absent := list(dict.fromkeys(each.name for each in lacking if each)):
             what = "--features" if absent == [SEPARATE] else f"the column {_quoted(absent)}"
             self.faults.append(f"It lacks {what}, which the network was trained with.")

@@ -78,7 +78,8 @@ class Ranges:
         moved = shift > np.fmax(np.log(2), self.spread * (1.5 + 3 / np.sqrt(np.maximum(count, 1))))
         # Part of the training data may be unusual too, but it stays inside the range.
         beyond = (given.low < self.low) | (given.high > self.high) | (shift > np.log(10))
-        found = tried & ((moved & beyond) | (outside > 0.5))
+        turned = ((given.high <= 0) & (self.low >= 0)) | ((given.low >= 0) & (self.high <= 0))
+        found = tried & ((moved & beyond) | turned | (outside > 0.5))
         zeroed = (given.filled == 0) & (given.rows - given.missing >= ENOUGH) & (self.low > 0)
         most = 2 * found.sum() > tried.sum()
         return (found & (most | (self.filled > _COMMON * self.rows))) | zeroed

@@ -67,8 +67,8 @@ def _ranges(centre: Any, unit: Any, weight: Any) -> dict[str, np.ndarray]:
     variance = np.log1p((unit / np.where(known, centre, 1)) ** 2)
     reach = np.where(known, 3 * unit, np.inf)
     return {
-        "low": centre - reach,
-        "high": centre + reach,
+        "low": np.where(known & (centre > 0), np.fmax(centre - reach, 0), centre - reach),
+        "high": np.where(known & (centre < 0), np.fmin(centre + reach, 0), centre + reach),
         "size": np.where(known, np.log(np.abs(centre) + ~known) - variance / 2, np.log(unit)),
         "spread": np.where(known, np.sqrt(variance), np.inf),
         "filled": np.rint(_ROWS * np.exp(1 - weight**2) * (weight > 0)),

@@ -58,7 +58,7 @@ def test_compressed_edge_lists(tmp_path):
 @pytest.mark.parametrize("header", ["years,member,friend\n", ""])
 def test_ends_that_only_their_place_would_tell_are_not_guessed(tmp_path, header):
     text = header + rows("{2},{0},{1}")
-    with pytest.raises(InputError, match="ends are unclear.*--column NAME=source"):
+    with pytest.raises(InputError, match=r"ends are unclear.*--column NAME=source"):
         with_edges(tmp_path, text)
     ends = ("member", "friend") if header else ("column 2", "column 3")
     graph = with_edges(tmp_path, text, columns=dict(zip(ends, ("source", "target"), strict=True)))
@@ -104,7 +104,9 @@ def test_a_split_under_another_name_or_with_only_its_test_rows():
 
 def test_unused_attributes_and_files_are_named(tmp_path):
     graph = networkx.Graph(year=2020)
-    graph.add_nodes_from((n, {"class": each, "who": f"Ann {n}"}) for n, each in enumerate(COLOURS))
+    graph.add_nodes_from(
+        (n, {"class": str(each), "who": f"Ann {n}"}) for n, each in enumerate(COLOURS)
+    )
     graph.add_edges_from(EDGES.tolist(), since=1999)
     networkx.write_graphml(graph, tmp_path / "ring.graphml")
     (tmp_path / "more.dat").write_text("1 2")

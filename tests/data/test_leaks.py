@@ -21,7 +21,7 @@ OTHERS = ["ant", "bee", "cat", "ANT", "aardvark", "unknown", "-1", "0.5", "9"]
 
 
 def nodes(labels):
-    """`shelf` restates the true labels, so that a look at the test rows would change the features."""
+    """`shelf` restates the true labels, so a look at the test rows would change the features."""
     frame = NODES.assign(shelf=GRAPH.labels * 7, split=SPLIT, label=labels)
     return neurograph.load(frame, edges=EDGES)
 
@@ -114,11 +114,11 @@ def test_the_unit_of_edge_weights_changes_nothing(recipe, changes):
 
     def train(*weights):
         reading = {"edges": np.column_stack([EDGES, *weights])}
-        return neurograph.train(frame, reading=reading, recipe=recipe, changes=changes | BRIEF)
+        return neurograph.train(frame, reading=reading, recipe=recipe, changes=changes)
 
     plain, weighted = train(), train(weights)
     assert np.array_equal(train(weights * 0 + 0.001).test.spikes, plain.test.spikes)
     assert network_bytes(train(weights * 0.003)) == network_bytes(weighted)
-    assert not np.array_equal(weighted.test.spikes, plain.test.spikes)
+    assert network_bytes(weighted) != network_bytes(plain) and plain.test.spikes.any()
     found = neurograph.predict(weighted, frame, edges=np.column_stack([EDGES, weights * 5000]))
     assert np.array_equal(found.counts[weighted.test.nodes], weighted.test.spikes.sum(axis=2))

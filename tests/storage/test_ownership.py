@@ -120,7 +120,7 @@ def test_the_pages_of_a_replaced_run_go_with_it(trained, here):
 
 @pytest.mark.parametrize("command", [*COMMANDS, "lava"])
 def test_a_failed_write_leaves_nothing_behind(here, command):
-    words, named, _ = COMMANDS.get(command, (LAVA[:-1] + ("--to",), "out", []))
+    words, named, _ = COMMANDS.get(command, ((*LAVA[:-1], "--to"), "out", []))
     before, limits = everything(here), resource.getrlimit(resource.RLIMIT_FSIZE)
     cli_json(*words, f"warm/{named}")  # so that no cache is written under the limit
     shutil.rmtree("warm")

@@ -96,17 +96,17 @@ def _label_column(table: Table, draft: Draft, parts: np.ndarray) -> int | None:
         return len(table.names) - 1
     if "label" in (*draft.asked.values(), *table.roles.values()) or not draft.labelled:
         return first
-    constant = {}
+    doubts = {}
     for at in draft.candidates(table.names, "label"):
         column = table.columns[at].filter(parts == 0).drop_null()
         # Gephi's "Label" names each node, and Neo4j's may be the same for all of them.
-        if len(column.unique()) <= max(0.9 * len(column), _MANY if parts.any() else 1):
-            constant[at] = len(column.unique()) < 2
-    if not constant:
+        if (distinct := len(column.unique())) <= max(0.9 * len(column), _MANY):
+            doubts[at] = distinct < 2 or distinct > 0.9 * len(column)
+    if not doubts:
         names = [name for name in table.names if table.roles.get(name) != "rows"]
         listing = ", ".join([*names, *(c.name for c in draft.columns if c.reason)][:12])
         raise InputError(f"{table.origin} has no labels; name them with --label. It has {listing}.")
-    return min(constant, key=constant.__getitem__)
+    return min(doubts, key=doubts.__getitem__)
 
 
 def _measured(column: pa.Array) -> bool:
