@@ -33,6 +33,7 @@ LISTS = {
     "NetworkX": (rows("{} {} {{}}"), 1),
     "NetworkX with data": (rows("{} {} {{'weight': {}}}"), WEIGHTS),
     "comments anywhere": ("#ring\n#nodes: 30\n" + rows("{} {}") + "# end\n# of the list\n", 1),
+    "with a total": ("source,target,weight\n" + rows("{},{},{}") + "Total,9,112\n", WEIGHTS),
     "aligned": (rows("{:4} {:4} {:4}"), WEIGHTS),
     "triples": (rows("{0}\tknows\t{1}"), 1),
     "Gephi": ("Id,Source,Target,Type,WEIGHT\n" + rows("{n},{0},{1},Undirected,{2}"), WEIGHTS),

@@ -1,5 +1,6 @@
 """A `Schema` in the making. A role comes from the user, the stored run, the format or the name."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from neurograph.data.schema import FEATURES, Column, Schema, key
-from neurograph.data.table import Table, as_text, numbered
+from neurograph.data.table import Table, as_text, matching, numbered
 from neurograph.support.errors import InputError
 
 ROLES = (*FEATURES[:-1], "class", "split", "source", "target", "weight", "user", "item")
@@ -40,6 +41,13 @@ def plain(name: str) -> str:
 def usual(names: Sequence[str], patterns: Sequence[str]) -> Iterator[int]:
     for pattern in map(re.compile, patterns):
         yield from (at for at, name in enumerate(names) if pattern.fullmatch(plain(name)))
+
+
+def _closes(column: pa.Array) -> bool:
+    """Whether its last cell is empty, or the sum of the others."""
+    values = pc.if_else(matching(column, r"^-?\d*\.?\d+$"), column, None).cast("double", safe=False)
+    last, total = values[-1].as_py(), pc.sum(values).as_py()
+    return not column[-1].is_valid or (last is not None and math.isclose(2 * last, total))
 
 
 @dataclass
@@ -117,11 +125,11 @@ class Draft:
         return Table(table.origin, names, columns, lambda r: table.where(r - 1), table.separator)
 
     def body(self, table: Table) -> Table:
-        """The rows that are samples. A last row that is called a total and has gaps is none."""
+        """The rows that are samples. A last row that is a total is none."""
         if not len(table := self.headed(table)):
             raise InputError(f"{table.origin} has no rows.")
-        last = [column[-1].as_py() for column in table.columns]
-        if not (None in last and re.fullmatch("(grand_)?totals?:?|sum:?", key(str(last[0])))):
+        called = re.fullmatch("(grand_)?totals?:?|sum:?", key(str(table.columns[0][-1].as_py())))
+        if not (called and any(map(_closes, table.columns[1:]))):
             return table
         self.notes.append("The last row is a total, and is left out.")
         return replace(table, columns=[column[:-1] for column in table.columns])

@@ -91,7 +91,7 @@ def read_edges(edges: Any, nodes: Nodes, draft: Draft) -> sparse.spmatrix:
     within(edges.origin, edges=len(edges))
     if edges.guessed and not all(draft.candidates(edges.names, end) for end in _ENDS):
         edges = draft.headed(edges, any(name in nodes for name in edges.names))
-    edges = _without_comments(edges, nodes) if edges.separator else edges
+    edges = _without_comments(draft.body(edges), nodes) if edges.separator and len(edges) else edges
     ends = _ends(edges, nodes, draft)
     with ThreadPoolExecutor(len(ends)) as threads:
         source, target = threads.map(partial(nodes.locate, edges), ends)
