@@ -14,8 +14,14 @@ from typing import Any, cast
 import numpy as np
 
 from neurograph.data import UNLABELLED, Graph, choose_split, load
-from neurograph.experiments.trials import Result, cached_graph, data_identity, run_tasks, spread
-from neurograph.features.cleaning import cleaned
+from neurograph.experiments.trials import (
+    Result,
+    announced,
+    cached_graph,
+    data_identity,
+    run_tasks,
+    spread,
+)
 from neurograph.storage.folders import spare
 from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
@@ -136,7 +142,7 @@ def suggest(
     from neurograph.training.active import acquire, new_learner
 
     _check([acquisition])
-    graph = cleaned(load(data, **{**(reading or {}), "task": "nodes"}))
+    graph = announced(load(data, **{**(reading or {}), "task": "nodes"}))
     known, pool = (
         np.flatnonzero(each) for each in (graph.labels != UNLABELLED, graph.labels == UNLABELLED)
     )

@@ -30,10 +30,17 @@ class Task(Protocol):
     def run(self) -> Result: ...
 
 
+def announced(data: Data) -> Any:
+    """Says what was taken as what, and gives the data as networks may see it."""
+    for line in data.notes:
+        progress.note(line)
+    return cleaned(data)
+
+
 @lru_cache(maxsize=1)
 def cached_graph(data: str, reading: str = "{}") -> Data:
     """`reading` is `load`'s options as JSON."""
-    return cleaned(load(data, **json.loads(reading)))
+    return announced(load(data, **json.loads(reading)))
 
 
 @lru_cache

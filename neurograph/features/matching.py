@@ -16,6 +16,7 @@ from neurograph.data.schema import FEATURES, SEPARATE, Column, Schema, key
 from neurograph.features.pairs import NEW, Pairs
 from neurograph.features.pixels import Pixels, span
 from neurograph.features.ranges import ENOUGH, Ranges, feature_matrix
+from neurograph.features.splines import Splines
 from neurograph.kernels.csr import canonical
 
 Names = tuple[str, ...] | None
@@ -23,6 +24,7 @@ Names = tuple[str, ...] | None
 _MARKS = {"=": "category", ":": "set", "[": "vector"}
 _CHANCE = 0.01  # that a column is blank by accident, below which it is a fault
 _OTHER_UNIT = 20  # pixels that span this many times more or less must have another unit
+_STRETCH = 5  # the same for the edges between positions
 _CLEARLY = 0.05  # more of the ids are known in one order of two columns than in the other
 
 
@@ -75,6 +77,13 @@ class Match:
             )
         elif blank.all() and len(blank) >= ENOUGH:
             self.faults.append("Every image is blank.")
+
+    def positions(self, splines: Splines) -> None:
+        if not 1 / _STRETCH < (stretch := splines.stretch(self.data)) < _STRETCH:
+            self.faults.append(
+                f"The positions are {stretch:.3g} times as far apart as in training; are they in "
+                "another unit?"
+            )
 
     def pairs(self, pairs: Pairs) -> None:
         """Columns without a known name are told apart by the ids in them."""

@@ -103,6 +103,11 @@ class Splines:
             knots, grid, dimensions, *reaches, len(some.features) / len(some.labels), *arrays
         )
 
+    def stretch(self, graphs: Graphs) -> float:
+        """How many times longer the edges of these graphs are than those of training."""
+        some = graphs.take(np.arange(min(len(graphs.labels), _FITTED_GRAPHS)))
+        return _reach(offsets) / self.edge_reach if (offsets := _offsets(some)).any() else 1.0
+
     @property
     def cells(self) -> int:
         return int(self.grid**self.dimensions)

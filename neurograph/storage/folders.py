@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -38,23 +38,23 @@ def spare(path: Path, pattern: bytes, overwrite: bool | None = None) -> None:
 def locked(folder: Path) -> Iterator[None]:
     """Create a folder and be its only writer. The lock ends with the process."""
     lock = FileLock(folder / f"{files.HIDDEN}.lock", timeout=0)
-    try:
-        with files.made(folder):
-            lock.acquire()
-            try:
-                yield
-            finally:
-                with suppress(OSError):
-                    Path(lock.lock_file).unlink()
-                lock.release()
-    except Timeout as error:
-        raise InputError(
-            f"Another run is writing to {folder}; wait, or choose another --out."
-        ) from error
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another --out."
-        ) from error
+    with ExitStack() as held:
+        try:
+            held.enter_context(files.made(folder))
+            held.enter_context(lock)
+        except Timeout as error:
+            raise InputError(
+                f"Another run is writing to {folder}; wait, or choose another --out."
+            ) from error
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {folder}: {error.strerror}. Choose another --out."
+            ) from error
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
 
 
 @contextmanager

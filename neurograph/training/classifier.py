@@ -52,6 +52,8 @@ class Classifier:
             if self.feature_names != ():
                 found.features(self.reading, self.feature_names, self.ranges)
             found.edges(self.ranges)
+        if isinstance(inputs, Splines):
+            found.positions(inputs)
         found.data = without_features(found.data, self.schema.copies)
         return found
 

@@ -114,12 +114,15 @@ def test_a_matrix_of_another_width_or_scale_is_refused(graph, trained):
 
 
 def test_sets_of_graphs_and_images_are_checked_too():
-    run = neurograph.train(graphs := shapes(30), changes=TINY["graphs"] | BRIEF)
+    graphs = shapes(30)
+    for node, values in (each for graph in graphs for each in graph.nodes(data=True)):
+        values["pos"] = node % 3, node // 3
+    run = neurograph.train(graphs, changes=TINY["graphs"] | BRIEF)
     graphs[2].nodes[0]["mass"] = 50
     assert np.flatnonzero(neurograph.predict(run, graphs).status == "out of range").tolist() == [2]
     for values in (values for graph in graphs for _, values in graph.nodes(data=True)):
-        values["mass"] *= 1000
-    with pytest.raises(InputError, match="'mass' goes from"):
+        values.update(mass=values["mass"] * 1000, pos=np.multiply(values["pos"], 100))
+    with pytest.raises(InputError, match=r"'mass' goes from.*positions are 100 times"):
         neurograph.predict(run, graphs)
     pixels, labels = bars(30)
     run = neurograph.train(pixels, reading={"label": labels}, changes=TINY["images"] | BRIEF)
