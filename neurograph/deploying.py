@@ -74,8 +74,8 @@ def simulate(
     seconds = time.perf_counter() - started
     if save_spikes is not None:
         vectors = {"input": test.trains.dense(), "output": found.output(test.places)}
-        with files.replacing(Path(save_spikes)) as temporary, temporary.open("wb+") as file:
-            files.save_npz(file, {"nodes": test.nodes, "labels": test.labels, **vectors})
+        saved = files.to_npz({"nodes": test.nodes, "labels": test.labels, **vectors})
+        files.write({Path(save_spikes): saved})
     checks = cast(dict[str, Any], report)  # which holds each under its back end's name
     as_many = check["nodes"] >= checks.get(backend, {"nodes": 0})["nodes"]
     if backend != "emulator" and (as_many or check["mismatched_spikes"]):

@@ -71,7 +71,7 @@ class Trial:
             "split": self.split,
             "device": "cpu",
         }
-        stored = train(graph, seed=self.seed, inductive=self.inductive, **options)  # type: ignore[arg-type]
+        stored = train(graph, seed=self.seed, inductive=self.inductive, **options)
         if self.verify:
             simulate(stored, limit=self.verify)
         report: Result = dict(stored.report)

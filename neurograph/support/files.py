@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import uuid
@@ -9,7 +10,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -82,11 +83,11 @@ def to_json(values: Any) -> bytes:
     return json.dumps(values, indent=1, allow_nan=False).encode()
 
 
-def save_npz(file: IO[bytes], arrays: Mapping[str, Any]) -> None:
-    """Into a file that is open for reading and writing."""
-    np.savez_compressed(file, **arrays)
-    with zipfile.ZipFile(file, "a") as archive:
+def to_npz(arrays: Mapping[str, Any]) -> bytes:
+    np.savez_compressed(buffer := io.BytesIO(), **arrays)
+    with zipfile.ZipFile(buffer, "a") as archive:
         archive.comment = STAMP
+    return buffer.getvalue()
 
 
 def _checksum(arrays: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 from pathlib import Path
 from typing import Any
@@ -59,10 +58,9 @@ def lava_files(network: Network, given: Input, reported: np.ndarray) -> dict[str
         arrays[name := str(len(arrays))] = value
         return {"array": name}
 
-    text, buffer = json.dumps(contents, indent=1, default=set_aside), io.BytesIO()
-    files.save_npz(buffer, arrays)
+    text = json.dumps(contents, indent=1, default=set_aside)
     return {
         "blueprint.json": text.encode(),
-        "arrays.npz": buffer.getvalue(),
+        "arrays.npz": files.to_npz(arrays),
         "run.py": Path(script.__file__).read_bytes(),
     }
