@@ -138,6 +138,8 @@ def test_ratings_however_they_are_saved(tmp_path):
         (tmp_path / name).write_text(text)
         found = load(tmp_path / name, task="ratings" if name in ("u.data", "other.csv") else None)
         assert fingerprint(*found.contents) == fingerprint(*expected.contents), name
+    shuffled = frame.set_axis(["who", "what", "marks"], axis=1).sample(frac=1, random_state=0)
+    assert np.array_equal(load(shuffled, task="ratings").pairs, expected.pairs)
     assert expected.class_names == ("0.5", "1.5", "3.5", "4.5")
     assert load(frame, task="nodes", label="rating").task == "nodes"
 
@@ -147,7 +149,7 @@ def test_repeated_and_continuous_ratings():
     frame.loc[1200] = [*frame.loc[0, ["user", "item"]], 3.3]
     ratings = load(frame)
     assert len(ratings.values) == 1200 and 3.3 in ratings.values and -10 not in ratings.values
-    assert ratings.classes == 11 and "rated again later: 1 rows" in ratings.notes[1]
+    assert ratings.classes == 11 and "rated again later: 1 rows" in ratings.notes[-2]
 
 
 @pytest.mark.parametrize(

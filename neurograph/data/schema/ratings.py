@@ -5,7 +5,7 @@ from pyarrow import compute as pc
 
 from neurograph.data.graph import UNLABELLED
 from neurograph.data.samples import Ratings
-from neurograph.data.schema.draft import Draft
+from neurograph.data.schema.draft import USUAL, Draft, usual
 from neurograph.data.schema.identities import natural_order
 from neurograph.data.schema.labels import read_parts, split_from
 from neurograph.data.schema.numbers import Numbers
@@ -51,8 +51,8 @@ def as_ratings(name: str, whole: Table, draft: Draft) -> Ratings:
     within(table.origin, edges=len(table))
     roles = "user", "item", "label" if "label" in draft.asked.values() else "rating"
     named, (parts, used) = [draft.find(table, role) for role in roles], read_parts(table, draft)
-    unnamed = (at for at, each in enumerate(table.names) if each and not draft.role(each))
-    rest = (at for at in unnamed if at not in (*named, *used))
+    others = *named, *used, *usual(table.names, USUAL["id"][1:])  # or a frame's saved index
+    rest = (at for at, each in enumerate(table.names) if not (at in others or draft.role(each)))
     user, item, value = (next(rest, None) if at is None else at for at in named)
     if user is None or item is None or (draft.labelled and value is None):
         raise InputError(f"{table.origin} needs the columns user, item, rating; {table.listing}.")
