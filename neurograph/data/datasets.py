@@ -1,24 +1,20 @@
 """Data sets by name: from `$NEUROGRAPH_DATA`, else downloaded once into the user's cache."""
 
-from __future__ import annotations
-
-import io
 import os
-import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import pooch
 from scipy import sparse
 
-from neurograph.data import benchmark_formats as formats
-from neurograph.data.graph import Graph, from_edges, number_classes
-from neurograph.data.matrices import read_arrays
+from neurograph.data.graph import Graph, finish, from_edges
+from neurograph.data.readers.arrays import as_matrix, read_arrays
+from neurograph.data.readers.benchmarks import read_mnist, read_planetoid
 from neurograph.data.samples import Samples
-from neurograph.storage.files import user_cache
+from neurograph.support.compressed import listed
+from neurograph.support.downloads import fetch
 from neurograph.support.errors import InputError
+from neurograph.support.files import user_cache
 from neurograph.support.settings import Settings, read_toml
 
 BUILT_IN = "digits"
@@ -57,7 +53,7 @@ def digits() -> Graph:
     source = np.repeat(np.arange(len(pixels)), DIGIT_NEIGHBOURS)
     adjacency = from_edges(source, order[:, 1 : DIGIT_NEIGHBOURS + 1].ravel(), len(pixels))
     features = sparse.csr_matrix(pixels / pixels.max(), dtype=np.float32)
-    return Graph(BUILT_IN, adjacency, features, *number_classes(values))
+    return Graph(BUILT_IN, adjacency, features, values, tuple("0123456789"))
 
 
 def find(name: str) -> Path | None:
@@ -69,33 +65,16 @@ def find(name: str) -> Path | None:
     return None
 
 
-def _from_archive(member: str) -> Callable[..., None]:
-    """A downloader for a zip file whose members have checksums, though it has none itself."""
-
-    def fetch(address: str, to: str, _: object) -> None:
-        with io.BytesIO() as buffer:
-            pooch.HTTPDownloader()(address, buffer, None)
-            Path(to).write_bytes(zipfile.ZipFile(buffer).read(member))
-
-    return fetch
-
-
 def download(name: str, dataset: Dataset, folder: Path) -> Path:
-    """Fetch the missing files. Each appears only once it is whole and its checksum is right."""
+    """Fetch the missing files."""
     advice = f"in the folder {folder}, or in $NEUROGRAPH_DATA/{name}"
     if not dataset.files:
         raise InputError(f"{name} is not downloaded for you. Unpack {dataset.source} {advice}.")
     for file, entry in dataset.files.items():
         address = dataset.source + (dataset.archive or entry.remote or file)
-        fetch = _from_archive(entry.remote or file) if dataset.archive else None
-        try:
-            pooch.retrieve(address, f"sha256:{entry.sha256}", file, folder, downloader=fetch)
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-            cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
-            raise InputError(
-                f"Could not download {address} ({cause}). "
-                f"Try again, or put {', '.join(dataset.files)} {advice}."
-            ) from error
+        member = entry.remote or file if dataset.archive else None
+        fix = f"Try again, or put {', '.join(dataset.files)} {advice}."
+        fetch(address, member, entry.sha256, folder / file, fix)
     return folder
 
 
@@ -105,28 +84,28 @@ def load_named(name: str) -> Graph | Samples:
     dataset = DATASETS[name]
     home = dataset.folder or name
     folder = find(name) or download(home, dataset, user_cache() / home)
+    if dataset.format == "planetoid":
+        return read_planetoid(folder, name)
+    if dataset.format == "npz":
+        arrays = read_arrays(listed(folder / next(iter(dataset.files))))
+        adjacency, features = (as_matrix(arrays[each](), name) for each in ("adj", "attr"))
+        classes, labels = np.unique(arrays["labels"](), return_inverse=True)
+        names = tuple(map(str, classes))
+        return finish(name, adjacency, features, (), labels=labels, class_names=names)
     if dataset.format in ("mnist", "superpixels"):
-        from neurograph.data.images import read_mnist
         from neurograph.data.superpixels import superpixel_graphs
 
         images = read_mnist(folder, name)
         return images if dataset.format == "mnist" else superpixel_graphs(images)
-    if dataset.format == "movielens":
-        from neurograph.data.ratings import read_movielens
+    from neurograph.data import load
 
-        return read_movielens(folder, name)
-    if dataset.format == "planetoid":
-        return formats.read_planetoid(folder, name)
-    if dataset.format == "ogb":
-        return formats.read_ogb(folder, name)
-    return read_arrays(folder / next(iter(dataset.files)), name)
+    return load(folder)
 
 
 def datasets() -> dict[str, dict[str, str]]:
     """Where each named set is on this machine, and whom to credit."""
-    rows = {
-        BUILT_IN: {"where": "built in", "credit": "Alpaydin and Kaynak 1998, from scikit-learn"}
-    }
+    credit = "Alpaydin and Kaynak 1998, from scikit-learn"
+    rows = {BUILT_IN: {"where": "built in", "credit": credit}}
     for name, dataset in DATASETS.items():
         absent = "downloads on first use" if dataset.files else "place by hand"
         rows[name] = {"where": str(find(name) or absent), "credit": dataset.credit}

@@ -1,7 +1,5 @@
 """Grey images as graphs of SLIC superpixels, computed once and kept in the user's cache."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from importlib.metadata import version
 
@@ -10,8 +8,7 @@ from scipy import sparse
 
 from neurograph.data.graph import fingerprint
 from neurograph.data.samples import Graphs, Images
-from neurograph.storage import files
-from neurograph.support import progress
+from neurograph.support import files, progress
 from neurograph.support.errors import InputError
 
 SEGMENTS, COMPACTNESS = 75, 0.25
@@ -57,9 +54,7 @@ def _regions(pixels: np.ndarray, segments: np.ndarray) -> tuple[np.ndarray, ...]
     slots = len(pixels) * SEGMENTS
     area = np.bincount(slot.ravel(), minlength=slots)
     _, rows, columns = np.indices(pixels.shape)
-    sums = [
-        np.bincount(slot.ravel(), each.ravel(), slots) for each in (pixels / 255, columns, -rows)
-    ]
+    sums = [np.bincount(slot.ravel(), v.ravel(), slots) for v in (pixels / 255, columns, -rows)]
     touching = np.zeros((slots, SEGMENTS), dtype=bool)
     for one, other in (np.s_[:, 1:], np.s_[:, :-1]), (np.s_[..., 1:], np.s_[..., :-1]):
         touching[slot[one], segments[other]] = touching[slot[other], segments[one]] = True
@@ -85,14 +80,7 @@ def superpixel_graphs(images: Images) -> Graphs:
         nodes += len(found[1])
     sizes, values, degrees, neighbours = map(np.concatenate, zip(*chunks, strict=True))
     links = np.ones(len(neighbours), dtype=bool), neighbours, np.append(0, np.cumsum(degrees))
-    return Graphs(
-        name=images.name,
-        labels=images.labels,
-        class_names=images.class_names,
-        split=images.split,
-        notes=(NOTE,),
-        starts=np.append(0, np.cumsum(sizes)),
-        adjacency=sparse.csr_matrix(links, (nodes, nodes)),
-        features=values[:, :1].copy(),
-        positions=values[:, 1:].copy(),
-    )
+    fields = {name: getattr(images, name) for name in ("name", "labels", "class_names", "split")}
+    fields |= {"features": values[:, :1].copy(), "positions": values[:, 1:].copy()}
+    starts, adjacency = np.append(0, np.cumsum(sizes)), sparse.csr_matrix(links, (nodes, nodes))
+    return Graphs(starts=starts, adjacency=adjacency, notes=(NOTE,), **fields)

@@ -14,8 +14,16 @@ from typing import Any, cast
 import numpy as np
 
 from neurograph.data import UNLABELLED, Graph, choose_split, load
-from neurograph.experiments.trials import Result, cached_graph, data_identity, run_tasks, spread
-from neurograph.storage import files
+from neurograph.experiments.trials import (
+    Result,
+    announced,
+    cached_graph,
+    data_identity,
+    run_tasks,
+    spread,
+)
+from neurograph.storage.folders import spare
+from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.training.recipe import Recipe, load_recipe
 
@@ -111,11 +119,13 @@ def active(
         for each in combinations
     ]
     folder = Path(out)
+    spare(curves := folder / "curves.json", ownership.SUMMARY_JSON)
+    spare(plot := folder / "curves.png", ownership.STAMPED)
     results = run_tasks(tasks, folder, jobs, scheduler)
     failed = [{**vars(t), **r} for t, r in zip(tasks, results, strict=True) if "error" in r]
     summary = {"folder": str(folder), "curves": mean_curves(tasks, results), "failed": failed}
     picture = png(learning_curves({Path(data).name: mean_curves(tasks, results)}))
-    files.write({folder / "curves.json": files.to_json(summary), folder / "curves.png": picture})
+    files.write({curves: files.to_json(summary), plot: picture})
     return summary
 
 
@@ -132,7 +142,7 @@ def suggest(
     from neurograph.training.active import acquire, new_learner
 
     _check([acquisition])
-    graph = load(data, **{**(reading or {}), "task": "nodes"})
+    graph = announced(load(data, **{**(reading or {}), "task": "nodes"}))
     known, pool = (
         np.flatnonzero(each) for each in (graph.labels != UNLABELLED, graph.labels == UNLABELLED)
     )

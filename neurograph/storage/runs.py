@@ -7,13 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from neurograph.evaluation.evidence import Evidence
 from neurograph.evaluation.report import Report
 from neurograph.network import Network
+from neurograph.network.emulator import emulate
 from neurograph.spikes import SpikeTrains
-from neurograph.storage import files, migrations
+from neurograph.storage import migrations
 from neurograph.storage.contents import (
     pack_classifier,
     pack_evidence,
@@ -21,8 +23,11 @@ from neurograph.storage.contents import (
     read_evidence,
 )
 from neurograph.storage.folders import CHECKPOINT, NETWORK, PAGES, REPORT, TEST, claim
+from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.training.classifier import Classifier
+
+_CHECKED = 1000  # test samples
 
 
 @dataclass
@@ -53,8 +58,9 @@ class Run:
             NETWORK: pack_classifier(self.classifier),
         }
         files.write({folder / name: data for name, data in contents.items()})
-        for stale in CHECKPOINT, *PAGES:
-            (folder / stale).unlink(missing_ok=True)
+        for stale, mark in {CHECKPOINT: ownership.ARRAYS, **PAGES}.items():
+            if ownership.is_ours(folder / stale, mark):
+                (folder / stale).unlink()
 
     def save(self, folder: str | Path, overwrite: bool = False) -> Run:
         """Store the run, and return it as the run of that folder."""
@@ -75,8 +81,9 @@ def _read_report(folder: Path) -> Report:
         report = migrations.report(json.loads((folder / REPORT).read_bytes()))
         TypeAdapter(Report).validate_python(report)
     except (OSError, AttributeError, KeyError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split()[:12])
         raise InputError(
-            f"{folder / REPORT} is unreadable or incomplete; restore it or train again. {error}"
+            f"{folder / REPORT} is unreadable or incomplete ({cause}); restore it or train again."
         ) from error
     return report  # type: ignore[return-value]
 
@@ -89,10 +96,30 @@ def _finished(folder: Path) -> Path:
     return folder
 
 
+def _unchanged(folder: Path, classifier: Classifier) -> Classifier:
+    """Formats 1 and 2 have no checksum, but the network must still fire the stored spikes.
+
+    Whether it was trained with edges is only in the report.
+    """
+    if (folder / TEST).exists():
+        test = read_evidence(folder / TEST, classifier).first(classifier.network, _CHECKED)
+        fired = emulate(classifier.network, *test.given).output(test.places)
+        if not np.array_equal(fired, test.spikes):
+            raise InputError(
+                f"{folder / NETWORK} is damaged, or else {TEST} is: the network does not fire the "
+                "stored spikes. Restore them from a copy, or train again."
+            )
+    if classifier.ranges is None or not (folder / REPORT).exists():
+        return classifier
+    isolated = 0.5 if _read_report(folder)["data"].get("edges") else 1.0
+    return replace(classifier, ranges=replace(classifier.ranges, isolated=isolated))
+
+
 def open_classifier(run: Run | str | Path) -> Classifier:
-    return (
-        run.classifier if isinstance(run, Run) else read_classifier(_finished(Path(run)) / NETWORK)
-    )
+    if isinstance(run, Run):
+        return run.classifier
+    classifier, version = read_classifier(_finished(Path(run)) / NETWORK)
+    return _unchanged(Path(run), classifier) if version < 3 else classifier
 
 
 def open_run(run: Run | str | Path) -> Run:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from scipy import sparse
 
 from neurograph.door import script
 from neurograph.network import Network
+from neurograph.support import files, ownership
 from neurograph.support.limits import reserve
 from neurograph.targets import layouts
 from neurograph.targets.blueprint import blueprint
@@ -36,6 +36,7 @@ def lava_files(network: Network, given: Input, reported: np.ndarray) -> dict[str
             own = to_classes[places[places < len(to_classes)]] * network.outputs.count(name)
             outputs[part] = {"latency": circuit.populations[part].offset - 1, "to_classes": own}
     contents = {
+        "comment": ownership.STAMP.decode(),
         "steps": network.steps,
         "period": circuit.period,
         "latency": circuit.latency,
@@ -57,10 +58,9 @@ def lava_files(network: Network, given: Input, reported: np.ndarray) -> dict[str
         arrays[name := str(len(arrays))] = value
         return {"array": name}
 
-    text, buffer = json.dumps(contents, indent=1, default=set_aside), io.BytesIO()
-    np.savez(buffer, **arrays)
+    text = json.dumps(contents, indent=1, default=set_aside)
     return {
         "blueprint.json": text.encode(),
-        "arrays.npz": buffer.getvalue(),
+        "arrays.npz": files.to_npz(arrays),
         "run.py": Path(script.__file__).read_bytes(),
     }
