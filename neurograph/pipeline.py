@@ -63,7 +63,7 @@ def train(data: Any = None, **options: Any) -> Run:
             "data": understood,
             "recipe": recipe.name,
             "seed": asked.seed,
-            **results,
+            **results,  # type: ignore[typeddict-item]
             "seconds": dict(stopwatch.seconds),
         }
         result = Run(classifier, evidence, report, folder)

@@ -23,7 +23,8 @@ def class_scores(
     network: Network, rates: Any, multiply: Multiply, vector: Callable[[Any], Any]
 ) -> Any:
     """From (nodes, inputs) spikes a step, in NumPy or torch. `vector` converts to their type."""
-    values, scores = {INPUT: rates}, {}
+    values = {INPUT: rates}
+    scores: dict[str, Any] = {}
     for name in network.depth:
         population, into = network.populations[name], network.into(name)
         forward = [multiply(p, values[p.source]) for p in into if not network.on_cycle(p)]

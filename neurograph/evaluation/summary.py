@@ -83,7 +83,7 @@ def evaluate(
             **scores,
             "network": _network_summary(classifier, rates.layer, clipped),
             "events": asdict(test.events),
-            **price(network, test, scores["accuracy"]["test"], host, others, profiles),
+            **price(network, test, scores["accuracy"]["test"], host, others, profiles),  # type: ignore[typeddict-item]
             "measured_gpu": measured,
             "training": {
                 "seconds_per_epoch": statistics.median(chosen.history.seconds),

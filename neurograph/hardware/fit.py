@@ -195,7 +195,8 @@ def _place_graph(
         "axons_in_per_core": (axons_in, load.lines.max() + load.degrees.max()),
         "axons_out_per_core": (axons_out, axons_out.max() / size),
     }
-    cores, violations = 1, []
+    cores = 1
+    violations: list[Violation] = []
     for key, (by_node, most) in needs.items():
         if limit := getattr(limits, key):
             cores = max(cores, math.ceil(by_node.sum() / limit.value))

@@ -24,7 +24,7 @@ def edge_weight(coefficient: Any, gain: Any) -> Any:
 
 @njit(inline="always")
 def _send(
-    edges: Matrix, gains: np.ndarray, slot: int, sign: float, first: int, drive: np.ndarray
+    edges: Matrix, gains: np.ndarray, slot: Any, sign: float, first: int, drive: np.ndarray
 ) -> int:
     (starts, targets, coefficients), reached = edges, 0
     node, channel = divmod(np.intp(slot), len(gains))

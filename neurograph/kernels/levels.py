@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, prange
@@ -21,7 +21,7 @@ class Cuts(NamedTuple):
 
 
 @njit(inline="always")
-def _compare(cuts: Cuts, column: int, value: float, lines: np.ndarray, at: int) -> int:
+def _compare(cuts: Cuts, column: int, value: Any, lines: np.ndarray, at: int) -> int:
     for line in range(np.uintp(cuts.first[column]), np.uintp(cuts.first[column + 1])):
         lines[np.uintp(at)] = line
         at += cuts.side[line] * (value - cuts.cut[line]) > 0  # a missing value fires none

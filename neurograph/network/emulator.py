@@ -58,7 +58,7 @@ def integrate(
     """
     spikes: np.ndarray = np.empty(drive.shape, dtype=dtype)
     flat, table = drive.reshape(len(drive), -1), np.asarray(table, np.float64)
-    neurons.integrate(flat, table, *keeps, spikes.reshape(flat.shape), state)
+    neurons.integrate(flat, table, keeps[0], keeps[1], spikes.reshape(flat.shape), state)
     return Trace(spikes, drive)
 
 

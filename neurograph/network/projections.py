@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csr_matrix
 
 from neurograph.network.populations import MAX_WEIGHT, MIN_WEIGHT, outside, refuse
 
@@ -73,8 +73,8 @@ class Projection:
         return self.weights.astype(np.int32) << self.exponent if self.exponent else self.weights
 
     @property
-    def stored(self) -> np.ndarray | sparse.csr_matrix:
-        return sparse.csr_matrix(self.weights) if self.sparse else self.weights
+    def stored(self) -> np.ndarray | csr_matrix:
+        return csr_matrix(self.weights) if self.sparse else self.weights
 
 
 @dataclass(frozen=True)

@@ -200,7 +200,7 @@ class _Recurrence(torch.autograd.Function):
         for step in reversed(range(steps)):
             gradient = outer = to_spikes[step].contiguous().numpy()
             # The last voltage's own gradient has not decayed yet.
-            now = np.float32([1, 1, *factors[2:]]) if step + 1 == steps else factors
+            now = np.array([1, 1, *factors[2:]], np.float32) if step + 1 == steps else factors
             if step + 1 < steps:
                 later, gradient = to_drive[step + 1], np.empty_like(outer)
                 gathered = product(coefficients, later)

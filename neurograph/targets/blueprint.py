@@ -83,12 +83,12 @@ def _synapses(synapses: Synapses, graded: bool) -> Process:
             "padding": windows.padding,
         }
         return {"process": "Conv", "arguments": shape}
-    arguments = {
+    arguments: dict[str, Any] = {
         "weights": weights,
         "weight_exp": synapses.exponent,
         "num_message_bits": 8 * graded,
     }
     if synapses.delay:
-        weights.eliminate_zeros()  # Lava fails on a stored zero that has a delay
+        arguments["weights"].eliminate_zeros()  # Lava fails on a stored zero that has a delay
         return {"process": "DelaySparse", "arguments": arguments | {"delays": synapses.delay}}
     return {"process": "Sparse" if sparse.issparse(weights) else "Dense", "arguments": arguments}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from typing_extensions import NotRequired, TypedDict
@@ -84,7 +85,7 @@ def verify(
     }
 
 
-def _difference(population: str, *values: float) -> Difference:
+def _difference(population: str, *values: Any) -> Difference:
     node, neuron, step, expected, found = map(int, values)
     place = {"node": node, "class": neuron, "step": step, "expected": expected, "found": found}
     return {"population": population, **place}  # type: ignore[typeddict-item]

@@ -100,7 +100,7 @@ class GraphTrainer(Trainer):
         assert recipe.edges is not None
         self.layer, self.steps, self.lessons = recipe.edges, recipe.steps, lessons
         trains, _, targets = self.lesson = lessons[0]
-        self.taught = max(np.count_nonzero(targets.any(axis=1)), 1)
+        self.taught = max(int(targets.any(axis=1).sum()), 1)
         self.columns = np.append(levels.column, np.full(CONSTANT, -1))
         many = len(np.unique(levels.column)) / _MANY_COLUMNS
         self.scarcity = scarcity(len(trains))

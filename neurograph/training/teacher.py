@@ -124,6 +124,7 @@ class _Teaching(Learner):
     `known` is the number of training labels in the whole graph.
     """
 
+    model: GraphTeacher
     title, interval = "Training a teacher", _REFRESH
 
     def __init__(
