@@ -23,7 +23,6 @@ from neurograph.targets.layouts import choose
 from neurograph.targets.shards import Sharded
 from neurograph.targets.target import Emulator, Target
 from neurograph.targets.verify import verify
-from neurograph.tasks.task import accuracy
 
 
 def target_for(
@@ -81,11 +80,13 @@ def simulate(
     if backend != "emulator" and (as_many or check["mismatched_spikes"]):
         checks[backend], report["seconds"]["simulate"] = check, seconds
         stored.save_report()
+    task = stored.classifier.task
+    predicted = task.predicted(found.decide().take(test.places))
     result = {
         "backend": backend,
         "data": report["data"],
         "steps": network.steps,
-        "accuracy": {"test": accuracy(found.decide().take(test.places), test.labels)},
+        task.metric: {"test": task.measure(predicted, test.labels)},
         "events": check["events"],
         backend: check,
         "seconds": {"simulate": seconds},

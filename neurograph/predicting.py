@@ -17,19 +17,20 @@ from neurograph.storage.folders import spare
 from neurograph.storage.runs import Run, open_classifier
 from neurograph.support import files, ownership, progress
 from neurograph.support.errors import InputError
-from neurograph.tasks.readout import STATUSES, UNDECIDED, Decision
+from neurograph.tasks.readout import STATUSES, Decision
 
 
 @dataclass(frozen=True)
 class Predictions:
     ids: np.ndarray
     classes: np.ndarray  # names; empty text for a tie or a silent node
-    # `ok`; `membrane` or `timing` if that decided between equal counts; `tie`; `silent`; or
-    # what is odd about the row, such as `out of range`
+    # `ok`; `membrane` or `timing` if that decided between equal counts; `tie`; `silent`;
+    # `rare class`; or what is odd about the row, such as `out of range`
     status: np.ndarray
     counts: np.ndarray  # (nodes, classes) spikes
     class_names: tuple[str, ...]
     task: str = "nodes"
+    probabilities: np.ndarray | None = None  # (nodes, classes), if they were asked for
 
     def summary(self) -> dict[str, Any]:
         status = dict(Counter(self.status.tolist()))
@@ -39,8 +40,12 @@ class Predictions:
         return {"id": self.ids, "class": self.classes}
 
     def columns(self) -> dict[str, np.ndarray]:
-        spikes = zip(self.class_names, self.counts.T, strict=True)
-        return {**self._answers(), "status": self.status, **{f"spikes_{n}": c for n, c in spikes}}
+        details = self._named("spikes", self.counts) | self._named("p", self.probabilities)
+        return {**self._answers(), "status": self.status, **details}
+
+    def _named(self, prefix: str, values: np.ndarray | None) -> dict[str, np.ndarray]:
+        columns = () if values is None else zip(self.class_names, values.T, strict=True)
+        return {f"{prefix}_{name}": column for name, column in columns}
 
     def to_csv(self) -> bytes:
         return b"".join(columns_to_csv(self.columns()))
@@ -65,6 +70,7 @@ def predict(
     to: str | Path | None = None,
     overwrite: bool = False,
     force: bool = False,
+    probabilities: bool = False,
     backend: str = "emulator",
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -73,14 +79,16 @@ def predict(
     """Answer for every node, image, graph or (user, item) pair with the stored preprocessing.
 
     `reading` goes to `load`. Input that is plainly unlike the training data is refused without
-    `force`. Rates are made here; shards of them go to `jobs` local processes, or to the workers
-    of a Dask `scheduler`.
+    `force`. `probabilities` adds each class's, as calibrated on the run's validation samples.
+    Rates are made here; shards of them go to `jobs` local processes, or to the workers of a Dask
+    `scheduler`.
     """
     classifier = open_classifier(run)
-    network, task = classifier.network, classifier.recipe.task
+    network, task = classifier.network, classifier.task
     if to is not None:
         spare(Path(to), ownership.PREDICTIONS, overwrite)
-    match = classifier.match(load(data, trained=classifier.reading, **{**reading, "task": task}))
+    reading |= {"task": task.name, "trained": classifier.reading}
+    match = classifier.match(load(data, **reading))
     given, faults = match.data, " ".join(match.faults)
     if faults and not force:
         raise InputError(
@@ -94,19 +102,21 @@ def predict(
         rates, edges = classifier.rates(given), classifier.edges(given)
         batches = classifier.batches(rates, np.arange(rates.samples))
         decision = Decision.joined(target.run(network, each, edges).decide() for each in batches)
-    names = np.array([*classifier.class_names, ""], dtype=object)[decision.classes]
-    rated = isinstance(given, Ratings)  # a rating is a mean, which no tie can spoil
-    status = STATUSES.astype(object)[decision.status * (not rated)]
-    status[bool(faults) & (rated | (decision.classes != UNDECIDED))] = "forced"
+    names, status = classifier.class_names, STATUSES.astype(object)[task.statuses(decision)]
+    if faults:
+        status[(status != "tie") & (status != "silent")] = "forced"
     for word, rows in reversed(match.marks.items()):
         status[rows] = word
-    result = Predictions(given.ids, names, status, decision.counts, classifier.class_names, task)
-    if rated:
+    classes, chances = task.classes(decision, names), None
+    if probabilities:
+        chances = task.probabilities(decision)
+    result = Predictions(given.ids, classes, status, decision.counts, names, task.name, chances)
+    if isinstance(given, Ratings):
         result = RatingPredictions(
             **vars(result),
             users=given.users[given.pairs[:, 0]],
             items=given.items[given.pairs[:, 1]],
-            ratings=classifier.recipe.prediction.answers(decision, classifier.class_names),
+            ratings=task.answers(decision, names),
         )
     if to is not None:
         with files.replacing(Path(to)) as temporary, temporary.open("wb") as file:

@@ -132,6 +132,9 @@ def predict(
     force: Annotated[
         bool, Option("--force", help="Accept input that is unlike the training data.")
     ] = False,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a calibrated column p_CLASS for each class.")
+    ] = False,
     backend: Backend = "emulator",
     jobs: Shards = None,
     scheduler: Scheduler = None,
@@ -139,7 +142,14 @@ def predict(
     """Classify every node, image or graph, or rate every (user, item) pair."""
     running: Result = {"backend": backend, "jobs": jobs, "scheduler": scheduler}
     found = neurograph.predict(
-        folder, data, to=to, overwrite=overwrite, force=force, **running, **reading
+        folder,
+        data,
+        to=to,
+        overwrite=overwrite,
+        force=force,
+        probabilities=probabilities,
+        **running,
+        **reading,
     )
     return {"file": str(to), **found.summary()}
 

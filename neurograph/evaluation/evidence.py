@@ -58,4 +58,4 @@ def evidence_of(
             rows, places = np.arange(data.nodes), test
     trains = chosen.classifier.trains(chosen.rates, rows)
     spikes = chosen.model.bind(edges).spikes(trains).numpy()[places]
-    return Evidence(Input(trains, edges), places, data.labels[test], spikes)
+    return Evidence(Input(trains, edges), places, chosen.classifier.task.truth(data, test), spikes)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurograph.evaluation.rate_model import Counted, plain_classes
+from neurograph.evaluation.rate_model import Counted, plain_rates
 from neurograph.features.rates import Rates
 from neurograph.hardware.fit import Load
 from neurograph.network.activity import Activity
@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
     rows: np.ndarray  # those samples: the ones asked for, or all of a graph's nodes
     decision: Decision
-    plain_classes: np.ndarray  # by the rate model
+    plain_rates: np.ndarray  # of the rate model's outputs
     events: EventCounts
     filled: float  # the inputs whose rate is not 0
     dense_macs: float  # of the rate model
@@ -40,7 +40,7 @@ def outcome(classifier: Classifier, rates: Rates, edges: Edges | None, rows: np.
     parts, events, filled, load = [], EventCounts(), 0, None
     for trains in classifier.batches(rates, rows):
         load = load or Load.of(network, trains, edges)
-        plain = plain_classes(network, trains.mean_rates(), counted)
+        plain = plain_rates(network, trains.mean_rates(), counted)
         activity = emulate(network, trains, edges)
         parts.append((trains.nodes, plain, *activity.decide()))
         events, filled = events + activity.events, filled + trains.matrix.nnz

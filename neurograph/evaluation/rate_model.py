@@ -69,5 +69,5 @@ class Counted:
         return product(values, projection.scaled.T.astype(np.float32))
 
 
-def plain_classes(network: Network, rates: sparse.csr_matrix, counted: Counted) -> np.ndarray:
-    return class_scores(network, rates, counted, lambda v: v.astype(np.float32)).argmax(axis=1)
+def plain_rates(network: Network, rates: sparse.csr_matrix, counted: Counted) -> np.ndarray:
+    return class_scores(network, rates, counted, lambda v: v.astype(np.float32))

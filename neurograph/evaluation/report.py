@@ -6,7 +6,7 @@ from typing_extensions import NotRequired, TypedDict
 
 from neurograph.hardware.energy import Baseline, ChipEnergy, GpuEnergy
 from neurograph.targets.verify import Check
-from neurograph.tasks.task import Scores
+from neurograph.tasks.scores import Score, Scores
 
 
 class DataSummary(TypedDict):
@@ -63,7 +63,12 @@ class Prices(TypedDict):
     host_operations: dict[str, float]
 
 
+class SimpleBaseline(Score):
+    title: str
+
+
 class Results(Scores, Prices):
+    simple_baselines: dict[str, SimpleBaseline]  # the constant, then the best on validation first
     steps: int
     network: NetworkSummary
     events: dict[str, float]

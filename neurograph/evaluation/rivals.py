@@ -1,19 +1,35 @@
-"""The graph networks without spikes that a run is compared with."""
+"""The models without spikes that a run is compared with."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from neurograph.data import Graph, Split
+import numpy as np
+
+from neurograph.data import Data, Graph, Split
 from neurograph.evaluation.comparison import baseline
+from neurograph.evaluation.report import SimpleBaseline
 from neurograph.hardware.energy import Baseline
 from neurograph.support import progress
 
 if TYPE_CHECKING:
     from neurograph.training.baselines import Learning
-    from neurograph.training.method import Candidate, Job
+    from neurograph.training.method import Candidate, Job, Method
 
 MOST_NODES = 250_000
+
+
+def simple_baselines(method: Method, data: Data, split: Split) -> dict[str, SimpleBaseline]:
+    """The constant, and then the others from the best on validation to the worst."""
+    from neurograph.training.simple_baselines import guesses
+
+    found: dict[str, SimpleBaseline] = {}
+    for name, (title, predicted) in guesses(method.job, method.sample, data, split):
+        test, validation = np.split(predicted, [len(split.test)])
+        found[name] = {"title": title, **method.job.task.summary(test, validation, data, split)}
+    constant, *others = found
+    others.sort(key=lambda name: -found[name]["validation"])
+    return {name: found[name] for name in (constant, *others)}
 
 
 def train_rivals(job: Job) -> dict[str, Learning]:

@@ -8,8 +8,6 @@ from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from neurograph import __version__
 from neurograph.data import Data, Graph, Split
 from neurograph.data.graph import fingerprint
@@ -52,11 +50,13 @@ def evaluate(
     if len(data.labels) > len(method.job.data.labels):
         with stopwatch("features"):
             chosen = replace(chosen, rates=classifier.rates(data))
-    trained, others, measured = {}, {}, None
+    trained, others, measured, task = {}, {}, None, method.job.task
+    with stopwatch("baselines"):
+        simple = rivals.simple_baselines(method, data, split)
     if isinstance(data, Graph):
         if baselines and data.nodes > rivals.MOST_NODES:
             progress.note(f"GCN and SGC are trained only up to {rivals.MOST_NODES:,} nodes.")
-        elif baselines:
+        elif baselines and task.exclusive:
             with stopwatch("baselines"):
                 trained = rivals.train_rivals(method.job)
                 measured = rivals.measure_gpu(chosen, data, split, trained)
@@ -64,26 +64,30 @@ def evaluate(
     with stopwatch("evaluate"):
         teacher = None
         if method.teachers and isinstance(data, Graph):
-            right = method.teachers(data).argmax(axis=1) == data.labels
-            teacher = {p: float(right[getattr(split, p)].mean()) for p in ("validation", "test")}
+            taught = task.chosen(method.teachers(data))
+            parts = {"validation": split.validation, "test": split.test}
+            teacher = {p: task.measure(taught[r], task.truth(data, r)) for p, r in parts.items()}
         network, rates, edges = classifier.network, chosen.rates, classifier.edges(data)
         test = outcome(classifier, rates, edges, split.test)
         held = test if network.uses_edges else outcome(classifier, rates, edges, split.validation)
         tested, validated = test.places(split.test), held.places(split.validation)
         decisions = test.decision.take(tested), held.decision.take(validated)
-        scores = classifier.recipe.prediction.scores(*decisions, data, split)
+        task = classifier.task.calibrated(decisions[1], data, split.validation)
+        classifier = replace(classifier, calibration=task.calibration)
+        scores = task.scores(*decisions, data, split)
         propagation, clipped = rates.survey()
         scanned = test.filled if rates.scanned is None else rates.scanned
         layer = rates.layer_macs + rates.shared_macs / len(split.test)
         host = HostWork(propagation, float(scanned + test.events.input_spikes), layer)
-        plain = float(np.mean(test.plain_classes[tested] == data.labels[split.test]))
+        plain = task.measure(task.read(test.plain_rates[tested]), task.truth(data, split.test))
         others |= own_baselines(test, plain, host)
         results: Results = {
             "steps": network.steps,
             **scores,
+            "simple_baselines": simple,
             "network": _network_summary(classifier, rates.layer, clipped),
             "events": asdict(test.events),
-            **price(network, test, scores["accuracy"]["test"], host, others, profiles),  # type: ignore[typeddict-item]
+            **price(network, test, scores["score"]["test"], host, others, profiles),  # type: ignore[typeddict-item]
             "measured_gpu": measured,
             "training": {
                 "seconds_per_epoch": statistics.median(chosen.history.seconds),

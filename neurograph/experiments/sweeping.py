@@ -25,6 +25,7 @@ from neurograph.reports.tables import to_csv
 from neurograph.storage.folders import spare
 from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
+from neurograph.tasks.scores import Scores
 from neurograph.training.recipe import recipe_for
 
 BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
@@ -81,8 +82,8 @@ class Trial:
         }
         kept = (
             "steps",
-            "accuracy",
-            "rmse",
+            *(key for key in Scores.__annotations__ if key != "confusion"),
+            "simple_baselines",
             "teacher",
             "events",
             "network",

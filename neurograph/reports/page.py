@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from neurograph.evaluation.report import Report
-from neurograph.reports import figures, wording
+from neurograph.reports import figures, scores, wording
 from neurograph.reports.encoding import encoding
 from neurograph.reports.tables import rows_to_csv
 from neurograph.storage.runs import Run
@@ -81,7 +81,7 @@ def render(runs: Sequence[Run]) -> bytes:
     task = tasks.pop() if len(tasks) == 1 else Task
     template = environment.get_template("page.html")
     return template.render(
-        runs=views, wording=wording, most_classes=_CONFUSION_CLASSES, task=task
+        runs=views, wording=wording, scores=scores, most_classes=_CONFUSION_CLASSES, task=task
     ).encode()
 
 

@@ -9,16 +9,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from neurograph.reports import scores
 from neurograph.reports.wording import (
     finding,
     host_layer,
     lava_check,
-    percent,
     quantity,
     span,
     task_of,
 )
 from neurograph.support.errors import printable
+from neurograph.tasks import TASKS
 
 if TYPE_CHECKING:
     from neurograph.evaluation.report import Report
@@ -42,18 +43,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def show(report: Report) -> None:
-    accuracy, events = report["accuracy"], report["events"]
+    events = report["events"]
     one = task_of(report["data"]).one
-    if rmse := report.get("rmse"):
-        say(
-            f"RMSE of the integer network: {rmse['test']:.3f} test, {rmse['validation']:.3f} "
-            f"validation (the mean rating gives {rmse['training_mean']:.3f})."
-        )
-    say(
-        f"Accuracy of the integer network: {accuracy['test']:.2%} test, "
-        f"{accuracy['validation']:.2%} validation (macro-F1 {percent(accuracy['macro_f1'])}, "
-        f"majority class {percent(accuracy['majority_rate'])})."
-    )
+    for line in *scores.own(report), *scores.against_baselines(report):
+        say(line)
     say(lava_check(report.get("lava"), report["data"]))
     if report["network"]["host_layer"] or report["network"]["uses_edges"]:
         say(host_layer(report))
@@ -90,7 +83,8 @@ def show(report: Report) -> None:
 def show_simulation(result: dict[str, Any]) -> None:
     where = {"lava": "Lava", "emulator": "the emulator", "loihi2": "Loihi 2"}[result["backend"]]
     say(lava_check(result[result["backend"]], result["data"], where))
-    say(f"Accuracy on them: {percent(result['accuracy']['test'])}.")
+    task = task_of(result["data"])
+    say(f"{scores.title(task)} on them: {task.shown(result[task.metric]['test'])}.")
 
 
 def show_export(result: dict[str, Any]) -> None:
@@ -102,7 +96,8 @@ def show_export(result: dict[str, Any]) -> None:
 
 def show_predictions(result: dict[str, Any]) -> None:
     counts = ", ".join(f"{count:,} {status}" for status, count in result["status"].items())
-    say(f"Wrote {result['nodes']:,} {result['task']} to {result['file']} ({counts}).")
+    noun = TASKS[result["task"]].noun()
+    say(f"Wrote {result['nodes']:,} {noun}s to {result['file']} ({counts}).")
 
 
 def _plus_minus(spread: dict[str, float] | None) -> str:

@@ -74,7 +74,8 @@ def lava_check(check: Check | None, data: DataSummary, where: str = "Lava") -> s
 
 def finding(report: Report, boundary: str) -> str:
     result = report["verdict"][boundary]
-    one = task_of(report["data"]).one
+    task = task_of(report["data"])
+    one, metric = task.one, task.metric_title
     ours, theirs = result["chip_joules_per_node"], result["gpu_joules_per_node"]
     chip, gpu = (report["energy"][name]["title"] for name in (result["chip"], result["gpu"]))
     scope = "the network alone" if boundary == "classifier" else "the whole pipeline"
@@ -84,22 +85,24 @@ def finding(report: Report, boundary: str) -> str:
     cheapest, also = result["cheapest_at_any_accuracy"], ""
     if cheapest["baseline"] != result["baseline"]:
         also = (
-            f" At a lower accuracy ({percent(cheapest['accuracy'])}), the GPU needs only "
+            f" At a lower {metric} ({task.shown(cheapest['accuracy'])}), the GPU needs only "
             f"{quantity(cheapest['gpu_joules_per_node'])} "
             f"({report['baselines'][cheapest['baseline']]['title'].replace('Our', 'our')})."
         )
     return (
         f"For {scope}, {winner} wins{ratio}: {quantity(ours)} {one} with {chip} against "
         f"{quantity(theirs)} on the {gpu} at its rated peak ({rival}; "
-        f"{percent(result['accuracy'])} accurate).{also} All are modelled."
+        f"{metric} {task.shown(result['accuracy'])}).{also} All are modelled."
     )
 
 
 def describe(data: DataSummary) -> str:
-    split, noun = data["split"], task_of(data).noun()
+    split, task, outputs = data["split"], task_of(data), len(data["class_names"])
+    noun = task.noun()
     sizes = "".join(f"{data.get(size):,} {size}, " for size in _SIZES if size in data)
     return (
-        f"{data['name']}: {sizes}{len(data['class_names'])} classes; {split['train']:,} training, "
+        f"{data['name']}: {sizes}{outputs} {task.outputs[outputs > 1]}; "
+        f"{split['train']:,} training, "
         f"{split['validation']:,} validation and {split['test']:,} test {noun}s"
         f"{', held out inductively' * data['inductive']}."
     )

@@ -24,6 +24,7 @@ from neurograph.storage import migrations
 from neurograph.support import files
 from neurograph.support.errors import InputError
 from neurograph.targets.target import Input
+from neurograph.tasks.calibration import Calibration
 from neurograph.training.classifier import Classifier
 from neurograph.training.recipe import as_recipe
 
@@ -44,6 +45,7 @@ _KINDS: dict[str, Any] = {
     "ranges": Ranges,
     "schema": Schema,
     "column": Column,
+    "calibration": Calibration,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _REVIVED: dict[str, Any] = {
@@ -96,6 +98,7 @@ def pack_classifier(classifier: Classifier) -> bytes:
         "schema": _described(classifier.schema, "schema", arrays),
         "ranges": _described(classifier.ranges, "ranges", arrays),
         "raw_weights": classifier.raw_weights,
+        "calibration": _described(classifier.calibration, "calibration", arrays),
     }
     return files.pack(arrays, header)
 
@@ -117,6 +120,7 @@ def read_classifier(path: Path) -> tuple[Classifier, int]:
             _rebuilt(header["schema"], "schema", arrays),
             _rebuilt(header["ranges"], "ranges", arrays),
             header["raw_weights"],
+            _rebuilt(header.get("calibration"), "calibration", arrays),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not hold a whole network: {error}") from error

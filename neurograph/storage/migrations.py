@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurograph.kernels.windows import Windows
+from neurograph.tasks.metrics import wilson
 
 Stored = tuple[dict[str, np.ndarray], dict[str, Any]]
 _ENCODERS = {"images": "pixels", "graphs": "splines", "ratings": "pairs"}
@@ -85,6 +86,10 @@ def evidence(arrays: dict[str, np.ndarray], encoder: str) -> Stored:
 def report(stored: dict[str, Any]) -> dict[str, Any]:
     """Adds the keys that are newer than it."""
     stored["data"].setdefault("task", "nodes")
+    if "score" not in stored:
+        score = {part: stored["accuracy"][part] for part in ("test", "validation")}
+        interval = wilson(score["test"], stored["data"]["split"]["test"])
+        stored |= {"score": {**score, "interval": interval}, "simple_baselines": {}}
     stored["network"].setdefault("host_layer", None)
     stored["network"].setdefault("uses_edges", False)
     stored["events"].setdefault("edge_synaptic_ops", 0.0)

@@ -38,8 +38,9 @@ class Run:
     folder: Path | None = None
 
     def __repr__(self) -> str:
-        name, accuracy = self.report["data"]["name"], self.report["accuracy"]["test"]
-        return f"<Run on {name}, test accuracy {accuracy:.2%}, in {self.folder or 'memory'}>"
+        name, task = self.report["data"]["name"], self.classifier.task
+        score = f"{task.metric_title} {task.shown(self.report['score']['test'])}"
+        return f"<Run on {name}, test {score}, in {self.folder or 'memory'}>"
 
     @property
     def network(self) -> Network:

@@ -21,7 +21,7 @@ SUMMARY_JSON = rb'\A\{\n "folder": ".*",\n "(?:groups|curves)": \['
 SUMMARY_CSV = rb"\Adata,recipe,changes,trials[,\r]"
 PREDICTIONS = (
     rb"\A(?:id,class|user,item,predicted_rating),status"
-    rb'(?:,spikes_[^,\r\n]*|,"spikes_(?:[^"]|"")*")+\r\n'
+    rb'(?:,(?:spikes|p)_[^,\r\n]*|,"(?:spikes|p)_(?:[^"]|"")*")+\r\n'
 )
 
 

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 UNDECIDED = -1
-STATUSES = np.array(["ok", "timing", "membrane", "tie", "silent"])
+STATUSES = np.array(["ok", "timing", "membrane", "tie", "silent", "rare class"])
+RARE = len(STATUSES) - 1
 
 
 class Decision(NamedTuple):
     classes: np.ndarray  # or UNDECIDED
     status: np.ndarray  # an index into STATUSES
     counts: np.ndarray  # (nodes, classes)
+    rates: np.ndarray  # the counts over the steps, with what breaks ties as a part of a spike
 
     @classmethod
     def joined(cls, parts: Iterable[Decision]) -> Decision:
@@ -30,14 +32,20 @@ def decide(output: np.ndarray, membrane: np.ndarray | None = None) -> Decision:
     Among equals it is the one with the highest `membrane` left at the end, and then the first, so
     every node gets a class. Without membranes it is the one whose spikes came earlier on average.
     """
-    counts = output.sum(axis=2, dtype=np.int32)
+    counts, steps = output.sum(axis=2, dtype=np.int32), output.shape[2]
     leading = counts == counts.max(axis=1, keepdims=True)
     level = leading.sum(axis=1) > 1
     if membrane is not None:
         classes = np.where(leading, membrane, -np.inf).argmax(axis=1)
-        return Decision(classes, np.int8(2) * level, counts)
-    earliness = np.einsum("nct,t->nc", output, np.arange(output.shape[2], 0, -1))
+        return Decision(classes, np.int8(2) * level, counts, _rates(counts + membrane, steps))
+    earliness = np.einsum("nct,t->nc", output, np.arange(steps, 0, -1))
     score = np.where(leading, earliness, -np.inf)
     alone = (score == score.max(axis=1, keepdims=True)).sum(axis=1) == 1
     status = np.select([~output.any(axis=(1, 2)), ~alone, level], [4, 3, 1]).astype(np.int8)
-    return Decision(np.where(alone, score.argmax(axis=1), UNDECIDED), status, counts)
+    # Evenly spread spikes add nothing, and the earliest add less than half a spike.
+    rates = _rates(counts + (earliness - counts * (steps + 1) / 2) / (steps**2 / 4 + 1), steps)
+    return Decision(np.where(alone, score.argmax(axis=1), UNDECIDED), status, counts, rates)
+
+
+def _rates(spikes: np.ndarray, steps: int) -> np.ndarray:
+    return (spikes / steps).astype(np.float32)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from neurograph.features.splines import Splines
 from neurograph.network import Network
 from neurograph.network.edges import Edges
 from neurograph.spikes import SpikeTrains, encode
+from neurograph.tasks import Task
+from neurograph.tasks.calibration import Calibration
 from neurograph.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -40,6 +42,11 @@ class Classifier:
     schema: Schema = Schema()  # noqa: RUF009
     ranges: Ranges | None = None
     raw_weights: bool = False  # edge weights keep their unit, as in runs of formats 1 and 2
+    calibration: Calibration | None = None  # which runs of those formats lack
+
+    @property
+    def task(self) -> Task:
+        return replace(self.recipe.prediction, calibration=self.calibration)
 
     def match(self, data: Any) -> Match:
         """New data, brought to the form of the training data and compared with it."""

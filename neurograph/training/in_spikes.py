@@ -24,7 +24,6 @@ from neurograph.training.imitation import imitation
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Recipe, Search
-from neurograph.training.teacher import sharpened
 
 _CLOSE_ENOUGH = 0.83  # the share of untaught nodes on which a network agrees with its teachers
 
@@ -46,7 +45,7 @@ class InSpikes(NodeMethod):
         assert self.teachers is not None
         random = np.random.default_rng([self.job.seed, 0, number])
         graph = imitation(self.part, self.wanted.argmax(axis=1), random)
-        targets = sharpened(self.teachers.answer(graph), recipe.training.sharpness)
+        targets = self.job.task.sharpened(self.teachers.answer(graph), recipe.training.sharpness)
         return Lesson(self._trains(graph, levels, recipe), Edges.of(graph.adjacency), targets)
 
     def _trains(self, graph: Graph, levels: Levels, recipe: Recipe) -> SpikeTrains:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +21,7 @@ from neurograph.network.emulator import emulate
 from neurograph.nn import SpikingClassifier
 from neurograph.spikes import SpikeTrains
 from neurograph.support.stopwatch import Stopwatch
+from neurograph.tasks import Task
 from neurograph.tasks.readout import decide
 from neurograph.training.checkpoint import Checkpoint
 from neurograph.training.classifier import Classifier, Inputs
@@ -29,6 +31,7 @@ from neurograph.training.recipe import Recipe, load_recipe
 from neurograph.training.trainer import Trainer
 
 if TYPE_CHECKING:
+    from neurograph.training.sampling import Sample
     from neurograph.training.teacher import Teachers
 
 
@@ -65,6 +68,10 @@ class Job:
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
+    @cached_property
+    def task(self) -> Task:
+        return self.recipe.prediction.prepared(self.data, self.split.train)
+
     def resumed(self, path: Path | None, overwrite: bool) -> Job:
         """The job with its progress kept in that file."""
         contents = *self.data.contents, self.data.labels, *vars(self.split).values()
@@ -95,6 +102,7 @@ class Method(ABC):
     """A way to train networks on one job. Its constructor does the work that they all share."""
 
     teachers: Teachers | None = None
+    sample: Sample | None = None  # of a graph: all of it, unless it is large
     choices = 1  # of inputs that are worth a network each
 
     def __init__(self, job: Job) -> None:
@@ -119,6 +127,7 @@ class Method(ABC):
         return trainer.task.score(decision, self.job.data, self.held)
 
     def fit(self, trainer: Trainer, stage: str) -> History:
+        trainer.task = replace(trainer.task, calibration=self.job.task.calibration)
         with self.job.stopwatch("train"):
             if self.device is None:
                 first = np.arange(min(trainer.batch_size, len(trainer.examples.targets)))
@@ -134,7 +143,8 @@ class Method(ABC):
 
     def classifier(self, model: SpikingClassifier, inputs: Inputs, recipe: Recipe) -> Classifier:
         names = self.job.data.class_names, self.job.data.feature_names
-        return Classifier(model.export(recipe.steps), inputs, recipe, self.job.seed, *names)
+        parts = model.export(recipe.steps), inputs, recipe, self.job.seed, *names
+        return Classifier(*parts, calibration=self.job.task.calibration)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from neurograph.support.limits import reserve
 from neurograph.training.method import Candidate, Job, Method
 from neurograph.training.recipe import Recipe
 from neurograph.training.sampling import further_samples, part_of, sample_nodes
-from neurograph.training.teacher import Teachers, sharpened
+from neurograph.training.teacher import Teachers
 
 
 class NodeMethod(Method):
@@ -30,29 +30,24 @@ class NodeMethod(Method):
         if graph.large:
             self.sampled = sample_nodes(graph, split, size, job.seed)
             self.part, self.places = part_of(graph, split, self.sampled)
+        self.sample = self.part, self.places
         self.held, self.taught = self.sampled[self.places.validation], split.train
         if job.recipe.teachers:
             with job.stopwatch("teacher"), torch.random.fork_rng(devices=[]):
                 self.teachers = Teachers(
-                    graph,
-                    split,
-                    (self.part, self.places),
-                    partial(further_samples, graph, split, size, job.seed),
-                    job.recipe.teachers,
-                    job.seed,
-                    job.checkpoint,
+                    job, self.sample, partial(further_samples, graph, split, size, job.seed)
                 )
             some = np.random.default_rng([job.seed, 1]).permutation(graph.nodes)
             self.taught = np.sort(some[: 2 * graphs.LARGE])
 
     def targets(self, nodes: np.ndarray) -> np.ndarray:
-        """A training node's label; for any other, the teachers' answer or, without them, zeros."""
-        graph, recipe = self.job.data, self.job.recipe
-        targets = np.zeros((len(nodes), graph.classes), np.float32)
+        """A training node's label; for any other, the teachers' answer or nothing."""
+        graph, recipe, task = self.job.data, self.job.recipe, self.job.task
+        targets = np.full((len(nodes), graph.classes), task.untaught, np.float32)
         if self.teachers:
-            targets = sharpened(self.teachers.beliefs[nodes], recipe.training.sharpness)
+            targets = task.sharpened(self.teachers.beliefs[nodes], recipe.training.sharpness)
         known = np.isin(nodes, self.job.split.train)
-        targets[known] = recipe.prediction.targets(graph, nodes[known])
+        targets[known] = task.targets(graph, nodes[known])
         return targets
 
     def agreement(self, candidate: Candidate, nodes: np.ndarray) -> float:

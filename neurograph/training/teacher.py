@@ -18,8 +18,9 @@ from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
 from neurograph.features.propagation import pagerank
 from neurograph.kernels.propagation import normalised, product
-from neurograph.training.checkpoint import Checkpoint
+from neurograph.tasks import Task
 from neurograph.training.learner import Learner
+from neurograph.training.method import Job
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
 from neurograph.training.recipe import Teacher
 from neurograph.training.sampling import Sample
@@ -37,9 +38,9 @@ class GraphTeacher(torch.nn.Module):
     a restart, that is logistic regression on propagated features.
     """
 
-    def __init__(self, features: Operator, classes: int, settings: Teacher, seed: int) -> None:
+    def __init__(self, features: Operator, job: Job, settings: Teacher, seed: int) -> None:
         super().__init__()
-        self.settings = settings
+        self.settings, self.task, classes = settings, job.task, job.data.classes
         nodes, width = features.matrix.shape
         copies = 1 + settings.neighbour_weights
         torch.manual_seed(seed)
@@ -81,32 +82,23 @@ class GraphTeacher(torch.nn.Module):
 
     @torch.no_grad()
     def beliefs(self, features: Product, smooth: Operator) -> np.ndarray:
-        probabilities: np.ndarray = self.eval()(features, smooth).softmax(dim=1).numpy()
-        return probabilities
+        return self.task.beliefs(self.eval()(features, smooth)).numpy()
 
 
 class _Lesson(NamedTuple):
     """A graph or a sample of it, ready to be learned from."""
 
     inputs: tuple[Operator, Operator]  # the features, and the smoothing
-    labels: np.ndarray
     split: Split
+    targets: torch.Tensor  # of the training nodes
+    truth: np.ndarray  # of the validation nodes
 
     @classmethod
-    def of(cls, sample: Sample, columns: Columns) -> _Lesson:
+    def of(cls, sample: Sample, columns: Columns, task: Task) -> _Lesson:
         graph, split = sample
         inputs = Operator(prepared(graph, columns)), Operator(normalised(graph.adjacency))
-        return cls(inputs, graph.labels, split)
-
-    def score(self, beliefs: np.ndarray) -> float:
-        nodes = self.split.validation
-        return float(np.mean(beliefs[nodes].argmax(axis=1) == self.labels[nodes]))
-
-
-def sharpened(beliefs: np.ndarray, power: int) -> np.ndarray:
-    raised = (beliefs / beliefs.max(axis=1, keepdims=True).astype(np.float32)) ** power
-    raised[raised < 1e-12] = 0  # denormal numbers would slow every later step
-    return raised / raised.sum(axis=1, keepdims=True)
+        targets = torch.from_numpy(task.targets(graph, split.train))
+        return cls(inputs, split, targets, task.truth(graph, split.validation))
 
 
 def _inconsistency(logits: torch.Tensor, target: torch.Tensor, settings: Teacher) -> torch.Tensor:
@@ -138,16 +130,16 @@ class _Teaching(Learner):
         self.target = torch.empty(0)
 
     def epoch(self, number: int) -> float:
+        task = self.model.task
         if self.beliefs is not None and number % _REFRESH == 0:
             self.lesson = self.lesson if number % _TURN else next(self.others, self.first)
             if self.lesson is not self.first:
                 self.beliefs = self.model.beliefs(*self.lesson.inputs)
-            self.target = torch.from_numpy(sharpened(self.beliefs, 2).T.copy())
-        (inputs, labels, split), settings = self.lesson, self.model.settings
+            self.target = torch.from_numpy(task.sharpened(self.beliefs, 2).T.copy())
+        (inputs, split, targets, _), settings = self.lesson, self.model.settings
         logits = self.latest.train()(*inputs)
-        known = torch.from_numpy(labels[split.train]).long()
-        loss = functional.cross_entropy(logits[split.train], known)
-        if len(self.target) and settings.consistency:
+        loss = task.logit_loss(logits[split.train], targets)
+        if len(self.target) and settings.consistency and task.exclusive:
             weight = min(1, 2 * (number + 1) / self.epochs) * settings.consistency
             loss = loss + weight * _inconsistency(logits, self.target, settings)
         self.optimiser.zero_grad()
@@ -158,8 +150,9 @@ class _Teaching(Learner):
         return loss.item()
 
     def score(self) -> float:
-        self.beliefs = self.model.beliefs(*self.first.inputs)
-        return self.first.score(self.beliefs)
+        first, task = self.first, self.model.task
+        self.beliefs = self.model.beliefs(*first.inputs)
+        return task.measure(task.chosen(self.beliefs[first.split.validation]), first.truth)
 
 
 class Teachers:
@@ -169,37 +162,27 @@ class Teachers:
     gives. They are judged on the whole.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        split: Split,
-        sample: Sample,
-        resample: Callable[[], Iterable[Sample]],
-        recipes: tuple[Teacher, ...],
-        seed: int,
-        checkpoint: Checkpoint,
-    ) -> None:
-        validation = split.validation
+    def __init__(self, job: Job, sample: Sample, resample: Callable[[], Iterable[Sample]]) -> None:
+        graph, split, task, checkpoint = job.data, job.split, job.task, job.checkpoint
+        validation, recipes = split.validation, job.recipe.teachers
         self.columns, self.models = Columns.fit(sample[0].features), []
-        first = _Lesson.of(sample, self.columns)
+        first = _Lesson.of(sample, self.columns, task)
         for number, settings in enumerate(recipes):
-            own_seed, stage = seed * len(recipes) + number, f"teacher{number}"
-            model = GraphTeacher(first.inputs[0], graph.classes, settings, own_seed)
+            own_seed, stage = job.seed * len(recipes) + number, f"teacher{number}"
+            model = GraphTeacher(first.inputs[0], job, settings, own_seed)
             if not checkpoint.get(stage):
-                others = (_Lesson.of(each, self.columns) for each in resample())
+                others = (_Lesson.of(each, self.columns, task) for each in resample())
                 _Teaching(model, first, others, len(split.train)).fit()
                 checkpoint.put(stage, weights_of(model))
             load_weights(model, checkpoint.get(stage))
             self.models.append(model)
         del first
-        answers, labels = (
-            dict(zip(self.models, self._beliefs(graph), strict=True)),
-            graph.labels[validation],
-        )
+        answers = dict(zip(self.models, self._beliefs(graph), strict=True))
+        truth = task.truth(graph, validation)
 
         def score(group: tuple[GraphTeacher, ...]) -> float:
-            votes = sum(answers[each][validation] for each in group)
-            return float(np.mean(np.argmax(votes, axis=1) == labels))
+            votes = reduce(iadd, (answers[each][validation] for each in group))
+            return task.measure(task.chosen(votes / np.float64(len(group))), truth)
 
         # `max` keeps the first of equals, so larger groups come first.
         sizes = range(len(answers), 0, -1)
@@ -229,7 +212,7 @@ class Teachers:
         return reduce(iadd, beliefs) / len(self.models)
 
     def answer(self, graph: Graph) -> np.ndarray:
-        """(nodes, classes) probabilities, on any graph with the same columns."""
+        """(nodes, outputs) beliefs, on any graph with the same columns."""
         return self._mean(self._beliefs(graph))
 
     def __call__(self, graph: Graph) -> np.ndarray:

@@ -1,0 +1,33 @@
+"""The result keys that say how good a network's answers are."""
+
+from typing_extensions import NotRequired, TypedDict
+
+
+class Parts(TypedDict):
+    test: float
+    validation: float
+
+
+class Score(Parts):
+    interval: list[float]  # of the test score, at 95%
+
+
+class Accuracy(Parts):
+    macro_f1: float
+    majority_rate: float
+    undecided: float
+
+
+class Rmse(Parts):
+    training_mean: float
+
+
+class Scores(TypedDict):
+    score: Score  # by the task's `metric`
+    accuracy: NotRequired[Accuracy]
+    # A row for each true class; the last column counts the undecided.
+    confusion: NotRequired[list[list[int]]]
+    roc_auc: NotRequired[Parts]
+    average_precision: NotRequired[Parts]
+    calibration_error: NotRequired[dict[str, float]]
+    rmse: NotRequired[Rmse]
