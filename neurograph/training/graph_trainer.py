@@ -24,7 +24,7 @@ from neurograph.training.trainer import Examples, Trainer
 
 _UNIT = 0.36  # thresholds that a column weight of 1 gives a feature row of unit length
 _MANY_COLUMNS = 32  # fewer get less dropout, since each then matters too much
-_LATER_RATE = 0.02  # the learning rate of later layers' weights, as a share of the recipe's
+_LATER_RATE = 0.004  # the learning rate of later layers' weights, as a share of the recipe's
 _INPUT_GAIN_RATE = 0.03
 _FEW_NODES, _STEEPEST = 4000, 2
 _FEWEST_SPIKES, _SILENCE_COST = 1.5, 0.02  # of the taught class; the loss of each that is lacking

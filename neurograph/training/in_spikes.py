@@ -90,16 +90,19 @@ class InSpikes(NodeMethod):
         if not (self.teachers and self.layer.hops and isinstance(classifier.preprocessing, Levels)):
             return candidate
         trains, edges, targets = self._imitation(0, classifier.preprocessing, classifier.recipe)
-        found = emulate(classifier.network, trains, edges).decide().classes
-        if np.mean(found == targets.argmax(axis=1)) >= _CLOSE_ENOUGH:
+
+        def agreement(one: Candidate) -> float:
+            found = emulate(one.classifier.network, trains, edges).decide().classes
+            return float(np.mean(found == targets.argmax(axis=1)))
+
+        if (flat := agreement(candidate)) >= _CLOSE_ENOUGH:
             return candidate
         progress.note(f"One layer cannot follow its teachers; training {1 + self.layer.hops}.")
-        deeper, score = (
-            self.train(plan._replace(hops=self.layer.hops)),
-            candidate.history.kept_score,
-        )
+        deeper = self.train(plan._replace(hops=self.layer.hops))
+        score = candidate.history.kept_score
         error = math.sqrt(score * (1 - score) / len(self.held))
-        return deeper if deeper.history.kept_score >= score - error else candidate
+        worse = deeper.history.kept_score < score - error and agreement(deeper) < flat
+        return candidate if worse else deeper
 
     def activity(self, candidate: Candidate, rows: np.ndarray) -> Activity:
         """On all the nodes that it learned, since none runs alone."""
