@@ -85,6 +85,7 @@ class Trial:
             "rmse",
             "teacher",
             "events",
+            "host_operations",
             "network",
             "baselines",
             "lava",

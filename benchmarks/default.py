@@ -1,0 +1,95 @@
+"""Train the default recipe on the papers' graphs, and write its tables in docs/results.md.
+
+    python benchmarks/default.py [--out runs/default] [--jobs N]
+
+Every finished trial is stored in --out, so the command can be stopped and repeated.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import geometric_mean, mean
+
+from neurograph.experiments.sweeping import Trial
+from neurograph.experiments.trials import Result, aggregate, run_tasks
+from neurograph.reports.markdown import fill_section, markdown_table
+from neurograph.reports.wording import quantity
+from neurograph.support.settings import read_toml
+
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "results.md"
+PUBLISHED = read_toml(ROOT / "train" / "published.toml")["zhao_table1"]
+GRAPHS, SEEDS, EVERY_NODE = PUBLISHED["datasets"], 5, 10**9
+COSTS = {
+    "Input spikes": "events.input_spikes",
+    "Synaptic operations": "events.synaptic_ops",
+    "Of which along edges": "events.edge_synaptic_ops",
+    "Loihi 1": "energy.loihi1.joules_per_node",
+    "Pipeline with Loihi 1": "energy.loihi1.pipeline_joules_per_node",
+    "Cheapest GPU pipeline as accurate": "verdict.pipeline.gpu_joules_per_node",
+}
+
+
+def trials(folder: Path, jobs: int | None) -> dict[tuple[str, bool], list[Result]]:
+    """By graph and setting. Seed 0 of the transductive setting also runs on Lava."""
+    wanted = [
+        Trial(data, seed=seed, inductive=new, verify=EVERY_NODE * (seed == 0 and not new))
+        for seed in range(SEEDS)
+        for new in (True, False)
+        for data in GRAPHS
+    ]
+    found: dict[tuple[str, bool], list[Result]] = {}
+    for trial, result in zip(wanted, run_tasks(wanted, folder, jobs), strict=True):
+        if "error" in result:
+            sys.exit(f"{trial}: {result['error']}")
+        found.setdefault((trial.data, trial.inductive), []).append(result)
+    return found
+
+
+def accuracy(means: dict[tuple[str, bool], Result]) -> str:
+    keys = [(new, f"{who}.test") for new in (False, True) for who in ("accuracy", "teacher")]
+    cells = [[means[data, new][key] for new, key in keys] for data in GRAPHS]
+    rows = [
+        [data, published, *(f"{100 * c['mean']:.1f} ± {100 * c['deviation']:.1f}" for c in row)]
+        for data, published, row in zip(GRAPHS, PUBLISHED["drsgnn"], cells, strict=True)
+    ]
+    overall = (f"{100 * mean(c['mean'] for c in column):.1f}" for column in zip(*cells, strict=True))
+    rows.append(["Mean", f"{mean(PUBLISHED['drsgnn']):.1f}", *overall])
+    header = "Graph; DRSGNN, published; Transductive; Its teachers; Inductive; Its teachers"
+    return markdown_table(header.split("; "), rows)
+
+
+def costs(means: dict[tuple[str, bool], Result]) -> str:
+    values = {data: [means[data, False][key]["mean"] for key in COSTS.values()] for data in GRAPHS}
+    values["Geometric mean"] = list(map(geometric_mean, zip(*values.values(), strict=True)))
+    rows = [
+        [name, *(f"{count:,.0f}" for count in row[:3]), *map(quantity, row[3:])]
+        for name, row in values.items()
+    ]
+    return markdown_table(["Graph", *COSTS], rows)
+
+
+def exactness(results: list[Result]) -> str:
+    checks = [each["lava"] for each in results if "lava" in each]
+    spikes = sum(each["spikes"] for check in checks for each in check["populations"].values())
+    return (
+        f"One network of each graph ran on Lava, and {sum(each['passed'] for each in checks)} of "
+        f"{len(checks)} passed: {sum(each['mismatched_spikes'] for each in checks):,} of {spikes:,} "
+        f"spikes differed. Over all {len(results)} networks, the most test nodes without an answer "
+        f"were {max(each['accuracy']['undecided'] for each in results):.0%}, and the most operations "
+        f"of propagation on the host {max(e['host_operations']['propagation'] for e in results):.0f}."
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("runs/default"))
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    found = trials(arguments.out, arguments.jobs)
+    means = {key: aggregate(results) for key, results in found.items()}
+    everything = [each for results in found.values() for each in results]
+    fill_section(PAGE, "accuracy", f"{accuracy(means)}\n\n{exactness(everything)}")
+    fill_section(PAGE, "costs", costs(means))
