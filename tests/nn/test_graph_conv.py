@@ -29,6 +29,7 @@ def stack(seed, neurons):
         nn.GraphConv(12, 6, neurons, edges),
         nn.Dense(6, 5, nn.Neurons(threshold=0.3)),
         nn.GraphConv(5, 3, neurons, edges, gain=0.3, normalise=False),
+        nn.GraphConv(3, 3, neurons, edges, gain=-0.2, input_gain=0.7),
     )
     for block in blocks:
         block.threshold_gain.data.normal_(0, 0.2)

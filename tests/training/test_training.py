@@ -64,7 +64,8 @@ def test_a_recipe_trains_through_slayers_own_passes(graph, recipe, module, monke
     ],
 )
 def test_every_kind_of_network_learns_and_is_exact_on_lava(graph, recipe, changes):
-    run = neurograph.run(graph, recipe=recipe, changes=QUICK_PAPER | changes, baselines=False)
+    changes = changes if recipe == "default" else QUICK_PAPER | changes
+    run = neurograph.run(graph, recipe=recipe, changes=changes, baselines=False)
     assert run.report["accuracy"]["test"] > 0.7
     assert run.report["lava"]["spikes"] > 0 == run.report["lava"]["mismatched_spikes"]
     assert run.report["lava"]["events"] == run.report["events"]
