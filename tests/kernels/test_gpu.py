@@ -53,7 +53,7 @@ def check_kernels(device):
 
 @modern
 def test_interpreted_kernels_fire_the_cpus_spikes():
-    code = "import test_gpu; test_gpu.check_kernels('cpu')"
+    code = "from kernels import test_gpu; test_gpu.check_kernels('cpu')"
     python(code, env={**os.environ, "TRITON_INTERPRET": "1"}, cwd=ROOT / "tests")
 
 

@@ -87,7 +87,7 @@ def test_an_exception_in_a_model_comes_back_with_its_traceback():
 def test_nothing_outlives_an_interrupted_or_killed_parent(number):
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "from test_supervisor import LavaWorker, endless_job\n"
+        "from targets.test_supervisor import LavaWorker, endless_job\n"
         "with LavaWorker() as worker:\n"
         "    worker.run(endless_job(), lambda steps: steps and print(flush=True))"
     )
