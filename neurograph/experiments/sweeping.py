@@ -86,6 +86,7 @@ class Trial:
             "simple_baselines",
             "teacher",
             "events",
+            "host_operations",
             "network",
             "baselines",
             "lava",
