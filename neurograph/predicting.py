@@ -63,6 +63,19 @@ class RatingPredictions(Predictions):
         return {"user": self.users, "item": self.items, "predicted_rating": self.ratings.round(4)}
 
 
+@dataclass(frozen=True, kw_only=True)
+class ValuePredictions(Predictions):
+    """Numbers in the unit of the training values, or 0 and 1 for each of several labels.
+
+    `classes` then has each node's labels, joined by semicolons.
+    """
+
+    values: np.ndarray  # (nodes, targets)
+
+    def _answers(self) -> dict[str, np.ndarray]:
+        return {"id": self.ids, **self._named("predicted", self.values)}
+
+
 def predict(
     run: Run | str | Path,
     data: Any,
@@ -118,6 +131,8 @@ def predict(
             items=given.items[given.pairs[:, 1]],
             ratings=task.answers(decision, names),
         )
+    elif not task.exclusive:
+        result = ValuePredictions(**vars(result), values=task.answers(decision, names))
     if to is not None:
         with files.replacing(Path(to)) as temporary, temporary.open("wb") as file:
             file.writelines(columns_to_csv(result.columns()))

@@ -43,7 +43,8 @@ def reading(
         Path | None, table_option("Triplets, JSON lists, a table or a matrix.")
     ] = None,
     label: Annotated[
-        str | None, table_option("The column of classes; for a .npy, their file.")
+        list[str] | None,
+        table_option("The column to predict, or a .npy file. Repeat it for several labels."),
     ] = None,
     id: Annotated[str | None, table_option("The column of node ids.")] = None,
     ignore: Annotated[list[str] | None, table_option("A column to leave out.")] = None,
@@ -53,10 +54,13 @@ def reading(
     ] = None,
     decimal: Annotated[str | None, table_option("The decimal mark, if unclear: . or ,")] = None,
     task: Annotated[
-        str | None, table_option("nodes, images, graphs or ratings, if unclear.")
+        str | None,
+        table_option("regression or multilabel; nodes, images, graphs or ratings, if unclear."),
     ] = None,
 ) -> Result:
     given = locals() | {"columns": dict(each.rpartition("=")[::2] for each in columns or [])}
+    if label:
+        given["label"] = list(dict.fromkeys(label)) if label[1:] else label[0]
     return {name: value for name, value in given.items() if value}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from neurograph.data.datasets import BUILT_IN, DATASETS, load_named
-from neurograph.data.graph import UNLABELLED, Graph, Split
+from neurograph.data.graph import OF_NODES, UNLABELLED, Graph, Split
 from neurograph.data.samples import Graphs, Images, Ratings, Samples
 from neurograph.data.schema import Schema
 from neurograph.data.splits import choose_split
@@ -15,7 +15,7 @@ __all__ = ["UNLABELLED", "Data", "Graph", "Graphs", "Images", "Ratings", "Sample
 __all__ += ["Schema", "choose_split", "load"]
 
 Data = Graph | Samples
-TASKS = tuple(kind.task for kind in (Graph, Images, Graphs, Ratings))
+TASKS = (*OF_NODES, *(kind.task for kind in (Images, Graphs, Ratings)))
 
 
 def load(
@@ -35,7 +35,8 @@ def load(
     object; docs/data.md and docs/tasks.md list them. With no data, the built-in digits graph.
 
     `edges` and `features` are paths, frames or matrices. `label`, `id` and `ignore` name columns,
-    and `label` may be an array. `columns` gives other roles by name, as {"zip": "category"}.
+    and `label` may be an array, or a list of names for several labels or numbers a node.
+    `columns` gives other roles by name, as {"zip": "category"}.
     `decimal` and `task` settle what cannot be told. With a run's `trained` Schema, no labels are
     read, and each column is read as it was in training.
     """
@@ -53,12 +54,28 @@ def load(
         from neurograph.data.schema.draft import Draft
         from neurograph.data.sources import read
 
-        column = isinstance(label, str) and not (Path(label).suffix and Path(label).is_file())
-        given = {"edges": edges, "features": features, "labels": None if column else label}
+        named = _names(label)
+        given = {"edges": edges, "features": features, "labels": None if named else label}
         given = {role: each for role, each in given.items() if each is not None}
         asked = dict.fromkeys([ignore] if isinstance(ignore, str) else ignore, "unused")
-        asked |= ({label: "label"} if column else {}) | ({} if id is None else {id: "id"})
+        asked |= dict.fromkeys(named, "label") | ({} if id is None else {id: "id"})
         found = read(data, Draft({**asked, **(columns or {})}, given, decimal, task, trained))
-    if task not in (None, found.task):
-        raise InputError(f"{found.name} holds {found.task}, where {task} are needed.")
+    # To predict, no labels are read, so any graph will do for any task of nodes.
+    if task not in (None, found.task) and not (trained and {task, found.task} <= {*OF_NODES}):
+        raise InputError(f"{found.name} holds {held(found.task)}, where {held(task)} are needed.")
     return found
+
+
+def held(task: str) -> str:
+    """What the data of a task is, as a plural."""
+    return {"regression": "nodes with numbers", "multilabel": "nodes with several labels"}.get(
+        task, task
+    )
+
+
+def _names(label: Any) -> list[str]:
+    """The columns that `label` names. Text that repeats is the labels themselves."""
+    if isinstance(label, str):
+        return [] if Path(label).suffix and Path(label).is_file() else [label]
+    texts = isinstance(label, list | tuple) and all(isinstance(each, str) for each in label)
+    return list(label) if texts and len({*label}) == len(label) else []

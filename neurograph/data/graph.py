@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,8 @@ from neurograph.support.errors import InputError
 from neurograph.support.hashing import fingerprint as fingerprint
 
 UNLABELLED = -1
+VALUED = ("regression", "multilabel")  # the tasks whose targets are in `Graph.values`
+OF_NODES = ("nodes", *VALUED)
 LARGE = 100_000  # nodes; a larger graph is learned from a sample, and its features go to the disk
 
 
@@ -30,9 +32,10 @@ class Split:
 
 @dataclass(frozen=True)
 class Graph:
-    """An undirected graph with a feature row and at most one label a node."""
+    """An undirected graph with a feature row and at most one label a node.
 
-    task: ClassVar[str] = "nodes"
+    With `values`, `class_names` names their columns, and a node that has any has the label 0.
+    """
 
     name: str
     adjacency: sparse.csr_matrix  # symmetric float32 without self-loops; see `undirected`
@@ -45,6 +48,8 @@ class Graph:
     notes: tuple[str, ...] = ()  # what the reader assumed or left out
     structural: bool = False  # the features are the nodes' identities, then their degree
     schema: Schema = Schema()  # noqa: RUF009
+    task: str = "nodes"  # one of OF_NODES
+    values: np.ndarray | None = None  # (nodes, targets) float64; NaN where one is not known
 
     def __post_init__(self) -> None:
         if self.adjacency.shape != (self.nodes, self.nodes) or len(self.labels) != self.nodes:
@@ -94,7 +99,19 @@ class Graph:
         features = _with_degrees(features[:, :-1], adjacency) if self.structural else features
         ids = keep.astype(str) if self.node_ids is None else self.node_ids[keep]
         fields: dict = {"labels": self.labels[keep], "split": None, "node_ids": ids}
+        fields["values"] = None if self.values is None else self.values[keep]
         return replace(self, adjacency=adjacency, features=features, **fields)
+
+
+def check_values(graph: Graph, rows: np.ndarray, among: str) -> None:
+    """Refuse a target that is the same in all those rows, since it cannot be learned."""
+    for name, column in zip(
+        graph.class_names, () if graph.values is None else graph.values[rows].T, strict=False
+    ):
+        if len(found := np.unique(column[~np.isnan(column)])) < 2:
+            state = "never set" if not found.any() else f"always {found[0]:g}"
+            fix = "Leave it out, or give it other values there."
+            raise InputError(f"{graph.name}: '{name}' is {state} among the {among}. {fix}")
 
 
 def _with_degrees(identities: sparse.csr_matrix, adjacency: sparse.csr_matrix) -> sparse.csr_matrix:

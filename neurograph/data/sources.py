@@ -147,7 +147,7 @@ def _from_folder(name: str, place: Path, draft: Draft) -> Any:
         return _from_arrays(name, benchmarks.read_ogb(place), place, draft)
     # A graph's own folder may hold some plots too, but it has files named for its parts.
     single = draft.given or called(r"edge|node|link|\.(npz|mat|gml|graphml|gexf|net|content)$")
-    paths = walked(place) if draft.task != "nodes" and (draft.task or not single) else []
+    paths = walked(place) if not draft.of_nodes and (draft.task or not single) else []
     for task, suffixes in ("images", PICTURES), ("graphs", GRAPHS):
         homes = {path.parent for path in paths if File(path).suffix in suffixes} - {place}
         if paths and (draft.task == task or (not draft.task and len(homes) > 1)):

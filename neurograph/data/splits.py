@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neurograph.data.graph import UNLABELLED, Graph, Split
+from neurograph.data.graph import UNLABELLED, VALUED, Graph, Split, check_values
 from neurograph.data.samples import Samples
 from neurograph.support.errors import InputError
 
@@ -16,11 +16,12 @@ MANY_LABELS = 1500
 def choose_split(graph: Graph | Samples, how: str = "auto", seed: int = 0) -> Split:
     """`auto` is the graph's own split if it has one, else a stratified random one."""
     labelled = np.flatnonzero(graph.labels != UNLABELLED)
-    if len(np.unique(graph.labels[labelled])) < 2:
+    valued, noun = graph.task in VALUED, "nodes" if isinstance(graph, Graph) else graph.task
+    if not valued and len(np.unique(graph.labels[labelled])) < 2:
         found = f"only one class, '{graph.class_names[0]}'" if graph.class_names else "no labels"
         raise InputError(f"{graph.name} has {found}; label {graph.task} of two classes or more.")
     if how == "auto":
-        random = "10/10/80" if graph.task == "nodes" else "80/10/10"
+        random = "10/10/80" if noun == "nodes" else "80/10/10"
         random = random if len(labelled) >= MANY_LABELS else "60/20/20"
         how = "public" if graph.split else random
     shuffled = np.random.default_rng(seed).permutation(labelled)
@@ -38,8 +39,10 @@ def choose_split(graph: Graph | Samples, how: str = "auto", seed: int = 0) -> Sp
         split = _stratified(members, _shares(how))
     for part, nodes in vars(split).items():
         if not len(nodes):
-            problem = f"The split '{how}' leaves {graph.name} no {part} {graph.task}"
+            problem = f"The split '{how}' leaves {graph.name} no {part} {noun}"
             raise InputError(f"{problem}; label more of them or choose another --split.")
+    if isinstance(graph, Graph):
+        check_values(graph, split.train, "training nodes")
     return split
 
 

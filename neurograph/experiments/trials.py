@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from neurograph.data import Data, load
-from neurograph.data.graph import fingerprint
+from neurograph.data.graph import VALUED, fingerprint
 from neurograph.features.cache import caching
 from neurograph.features.cleaning import cleaned
 from neurograph.storage.folders import locked
@@ -47,7 +47,8 @@ def cached_graph(data: str, reading: str = "{}") -> Data:
 def data_identity(data: str, reading: str = "{}") -> tuple[str, str, str]:
     graph = cached_graph(data, reading)
     parts = vars(graph.split).values() if graph.split else ()
-    return graph.name, graph.task, fingerprint(*graph.contents, graph.labels, *parts)
+    targets = graph.labels if graph.task not in VALUED else graph.values
+    return graph.name, graph.task, fingerprint(*graph.contents, targets, *parts)
 
 
 def _name(task: Task) -> str:

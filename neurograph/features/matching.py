@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from neurograph.data import Images, Ratings
+from neurograph.data import Graph, Images, Ratings
 from neurograph.data.schema import FEATURES, SEPARATE, Column, Schema, key
 from neurograph.features.pairs import NEW, Pairs
 from neurograph.features.pixels import Pixels, span
@@ -136,7 +136,7 @@ class Match:
         values = self._in_trained_percent(values, schema, groups, trained)
         self._check_values(values, titles, groups, trained, schema.copies)
         features = values if sparse.issparse(data.features) else values.toarray()
-        plain = {"structural": False} if data.task == "nodes" else {}
+        plain = {"structural": False} if isinstance(data, Graph) else {}
         self.data = replace(data, features=features, feature_names=names, **plain)
 
     def _mark(self, word: str, nodes: np.ndarray) -> None:

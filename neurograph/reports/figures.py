@@ -69,12 +69,12 @@ def activity(run: Run, node: int = 0) -> Figure:
     spikes, voltage = (each[:, 0] for each in trace(network, trains, edges)[name])
     figure = Figure(figsize=(5.2, 5), layout="constrained")
     inputs, outputs, membrane = figure.subplots(3, sharex=True, height_ratios=(3, 2, 3))
-    events, right = trains.events(), run.test.labels[node]
+    events, right = trains.events(), run.classifier.task.marked(run.test.labels[node])
     many = len(events.step) > _RASTER_DOTS
     inputs.scatter(events.step, events.input, s=4, color="#444444", linewidths=0, rasterized=many)
     inputs.set(ylabel="Input", ylim=(-1, network.inputs))
     for label in range(network.classes):
-        look = {"color": COLOURS[1], "zorder": 3} if label == right else {"color": "#8da3b5"}
+        look = {"color": COLOURS[1], "zorder": 3} if label in right else {"color": "#8da3b5"}
         for sign, marker in (1, "|"), (-1, "x"):
             steps = np.flatnonzero(spikes[:, label] == sign)
             outputs.scatter(steps, np.full(len(steps), label), marker=marker, s=28, **look)

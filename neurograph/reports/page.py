@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from neurograph.data.graph import OF_NODES
 from neurograph.evaluation.report import Report
 from neurograph.reports import figures, scores, wording
 from neurograph.reports.encoding import encoding
@@ -55,9 +56,11 @@ def render(runs: Sequence[Run]) -> bytes:
             "bars": _bars(run.report),
             "activity": _picture(figures.activity(run)),
             "thresholds": _picture(figures.thresholds(run.report)),
-            "encoding": run.classifier.recipe.task != "nodes" and _picture(encoding(run)),
+            "encoding": run.classifier.task.name not in OF_NODES and _picture(encoding(run)),
             "task": wording.task_of(run.report["data"]),
-            "first_class": run.report["data"]["class_names"][run.test.labels[0]],
+            "first": run.classifier.task.caption(
+                run.test.labels[0], run.report["data"]["class_names"]
+            ),
         }
         for number, run in enumerate(runs, 1)
     ]

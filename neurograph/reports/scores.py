@@ -22,6 +22,7 @@ def amount(value: float) -> str:
 
 _FURTHER: tuple[tuple[str, str, str, Callable[[float], str]], ...] = (
     ("macro-F1", "accuracy", "macro_f1", percent),
+    ("macro-F1", "macro_f1", "test", percent),
     ("ROC-AUC", "roc_auc", "test", percent),
     ("average precision", "average_precision", "test", percent),
     ("calibration error", "calibration_error", "test", "{:.3f}".format),

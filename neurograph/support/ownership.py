@@ -20,7 +20,7 @@ REPORT_CSV = rb"(?s)\Akey,.*?\r\nversions\.neurograph,"
 SUMMARY_JSON = rb'\A\{\n "folder": ".*",\n "(?:groups|curves)": \['
 SUMMARY_CSV = rb"\Adata,recipe,changes,trials[,\r]"
 PREDICTIONS = (
-    rb"\A(?:id,class|user,item,predicted_rating),status"
+    rb'\A(?:id,class|(?:id|user,item)(?:,predicted_[^,\r\n]*|,"predicted_(?:[^"]|"")*")+),status'
     rb'(?:,(?:spikes|p)_[^,\r\n]*|,"(?:spikes|p)_(?:[^"]|"")*")+\r\n'
 )
 

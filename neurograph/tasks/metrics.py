@@ -1,4 +1,4 @@
-"""Scores and their intervals, in NumPy: importing scikit-learn's would add a second to every run."""
+"""Scores and their intervals, in NumPy: importing scikit-learn's would slow every run."""
 
 from __future__ import annotations
 

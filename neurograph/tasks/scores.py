@@ -30,4 +30,6 @@ class Scores(TypedDict):
     roc_auc: NotRequired[Parts]
     average_precision: NotRequired[Parts]
     calibration_error: NotRequired[dict[str, float]]
+    macro_f1: NotRequired[dict[str, float]]  # of several labels a node
+    r2: NotRequired[Parts]
     rmse: NotRequired[Rmse]

@@ -72,7 +72,7 @@ class Task:
         """With what it must know of the training samples before anything is trained."""
         return self
 
-    def truth(self, data: Any, rows: np.ndarray) -> np.ndarray:
+    def truth(self, data: Any, rows: np.ndarray | slice) -> np.ndarray:
         return data.labels[rows]
 
     def targets(self, data: Any, rows: np.ndarray) -> np.ndarray:
@@ -155,6 +155,10 @@ class Task:
         """More is better. An undecided sample counts as wrong."""
         return float(np.mean(predicted == truth))
 
+    def agreement(self, decision: Decision, targets: np.ndarray) -> float:
+        """With what a network was taught: the share of the samples that get that class."""
+        return self.measure(decision.classes, targets.argmax(axis=1))
+
     def interval(self, predicted: np.ndarray, truth: np.ndarray) -> list[float]:
         """Where `measure` lies with 95% confidence, on other samples like these."""
         return metrics.wilson(self.measure(predicted, truth), len(truth))
@@ -170,6 +174,13 @@ class Task:
     def statuses(self, decision: Decision) -> np.ndarray:
         """How each answer came about, as an index into `STATUSES`."""
         return self.decided(decision).status
+
+    def marked(self, truth: Any) -> list[int]:
+        """The outputs that a figure of one sample stresses."""
+        return [int(truth)]
+
+    def caption(self, truth: Any, class_names: list[str]) -> str:
+        return f"Its true class, {class_names[truth]}, is orange."
 
     def score(self, decision: Decision, data: Any, rows: np.ndarray) -> float:
         """What networks are chosen by; more is better."""

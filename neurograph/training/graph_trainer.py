@@ -36,7 +36,7 @@ def scarcity(nodes: int) -> float:
 
 
 class Lesson(NamedTuple):
-    """A graph to learn. Nodes with targets of all zeros are not taught."""
+    """A graph to learn. Nodes with the task's `untaught` targets are not taught."""
 
     trains: SpikeTrains
     edges: Edges
@@ -100,7 +100,7 @@ class GraphTrainer(Trainer):
         assert recipe.edges is not None
         self.layer, self.steps, self.lessons = recipe.edges, recipe.steps, lessons
         trains, _, targets = self.lesson = lessons[0]
-        self.taught = max(int(targets.any(axis=1).sum()), 1)
+        self.taught = max(int(recipe.prediction.shares(targets).any(axis=1).sum()), 1)
         self.columns = np.append(levels.column, np.full(CONSTANT, -1))
         many = len(np.unique(levels.column)) / _MANY_COLUMNS
         self.scarcity = scarcity(len(trains))
@@ -149,11 +149,14 @@ class GraphTrainer(Trainer):
 
     def loss(self, rates: torch.Tensor, batch: np.ndarray) -> torch.Tensor:
         spikes, targets = rates * self.steps, torch.from_numpy(self.lesson.targets).to(rates)
+        activity = self.layer.spike_cost * spikes.relu().sum() / len(rates)
+        if not self.task.exclusive:
+            return self.task.loss(rates, targets) * len(rates) / self.taught + activity
         lacking = (_FEWEST_SPIKES - spikes.gather(1, targets.argmax(dim=1, keepdim=True))).relu()
         silence = (targets.sum(dim=1, keepdim=True) * lacking).sum()
         steepness = min(self.scarcity**-0.5, _STEEPEST)  # many nodes bear closer decisions
         loss = self.task.loss(rates * steepness, targets) * len(rates) + _SILENCE_COST * silence
-        return loss / self.taught + self.layer.spike_cost * spikes.relu().sum() / len(rates)
+        return loss / self.taught + activity
 
     @torch.no_grad()
     def clip(self) -> None:

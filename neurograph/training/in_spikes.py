@@ -40,11 +40,12 @@ class InSpikes(NodeMethod):
         with job.stopwatch("features"):
             self.edges, self.levels = Edges.of(self.part.adjacency), Levels.fit(self.part)
             self.wanted = self.targets(self.sampled)
+            self.shares = job.task.shares(self.wanted)
 
     def _imitation(self, number: int, levels: Levels, recipe: Recipe) -> Lesson:
         assert self.teachers is not None
         random = np.random.default_rng([self.job.seed, 0, number])
-        graph = imitation(self.part, self.wanted.argmax(axis=1), random)
+        graph = imitation(self.part, self.shares.argmax(axis=1), random)
         targets = self.job.task.sharpened(self.teachers.answer(graph), recipe.training.sharpness)
         return Lesson(self._trains(graph, levels, recipe), Edges.of(graph.adjacency), targets)
 
@@ -55,7 +56,7 @@ class InSpikes(NodeMethod):
         job, recipe = self.job, following(self.job.recipe, plan)
         with job.stopwatch("features"):
             most, fired = (recipe.search or Search()).inputs, self.levels.fired(self.part)
-            levels = most_telling(self.levels, fired, self.wanted, most, plan)
+            levels = most_telling(self.levels, fired, self.shares, most, plan)
             own = Lesson(self._trains(self.part, levels, recipe), self.edges, self.wanted)
             count = math.ceil(
                 self.layer.imitations * scarcity(self.part.nodes) * bool(self.teachers)
@@ -86,7 +87,8 @@ class InSpikes(NodeMethod):
         that, the layer gets by only by memorising, which an imitation that it never saw shows.
         """
         classifier = candidate.classifier
-        if not (self.teachers and self.layer.hops and isinstance(classifier.preprocessing, Levels)):
+        able = self.teachers and self.layer.hops and self.job.task.exclusive
+        if not (able and isinstance(classifier.preprocessing, Levels)):
             return candidate
         trains, edges, targets = self._imitation(0, classifier.preprocessing, classifier.recipe)
 

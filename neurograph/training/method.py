@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from neurograph.data import UNLABELLED, Data, Samples, Split
-from neurograph.data.graph import fingerprint
+from neurograph.data.graph import VALUED, fingerprint
 from neurograph.features.rates import Rates
 from neurograph.network.activity import Activity
 from neurograph.network.emulator import emulate
@@ -41,7 +41,8 @@ def visible(graph: Data, split: Split, inductive: bool) -> tuple[Any, Split]:
     """
     known = np.concatenate([split.train, split.validation])
     # A class that only test samples have comes last, and gets no output.
-    graph = replace(graph, class_names=graph.class_names[: graph.labels[known].max() + 1])
+    if graph.task not in VALUED:
+        graph = replace(graph, class_names=graph.class_names[: graph.labels[known].max() + 1])
     if isinstance(graph, Samples):
         return graph.take(known), Split(
             *np.split(np.arange(len(known)), [len(split.train), len(known)])
@@ -49,7 +50,8 @@ def visible(graph: Data, split: Split, inductive: bool) -> tuple[Any, Split]:
     labels = np.full(graph.nodes, UNLABELLED)
     labels[known] = graph.labels[known]
     keep = np.delete(np.arange(graph.nodes), split.test if inductive else [])
-    hidden = replace(graph, labels=labels, split=None)
+    values = None if graph.values is None else np.where(labels[:, None] < 0, np.nan, graph.values)
+    hidden = replace(graph, labels=labels, values=values, split=None)
     places = (
         np.searchsorted(keep, part) for part in (split.train, split.validation, split.test[:0])
     )
@@ -74,7 +76,11 @@ class Job:
 
     def resumed(self, path: Path | None, overwrite: bool) -> Job:
         """The job with its progress kept in that file."""
-        contents = *self.data.contents, self.data.labels, *vars(self.split).values()
+        contents = (
+            *self.data.contents,
+            self.task.truth(self.data, np.s_[:]),
+            *vars(self.split).values(),
+        )
         settings = f"{self.recipe!r} {self.seed} {self.device.replace('auto', 'cpu')}"
         identity = fingerprint(*contents, settings) if path else ""
         return replace(self, checkpoint=Checkpoint(path, identity, overwrite))

@@ -51,10 +51,9 @@ class NodeMethod(Method):
         return targets
 
     def agreement(self, candidate: Candidate, nodes: np.ndarray) -> float:
-        """The share of the nodes on which a network gives the class that it is to learn."""
+        """How closely a network gives what it is to learn on those nodes; at most 1."""
         activity = self.activity(candidate, nodes)
-        wanted = self.targets(activity.nodes).argmax(axis=1)
-        return float(np.mean(activity.decide().classes == wanted))
+        return self.job.task.agreement(activity.decide(), self.targets(activity.nodes))
 
 
 def _reserve(graph: Graph, recipe: Recipe) -> None:

@@ -34,8 +34,9 @@ class Precomputed(NodeMethod):
                 probed = np.arange(self.part.nodes) if self.teachers else self.places.train
                 targets, held = self.targets(self.sampled), self.places.validation
                 if not self.teachers:
-                    targets[held] = job.recipe.prediction.targets(self.part, held)
-                self.inputs = select(self.part, settings, search, targets, probed, held)
+                    targets[held] = job.task.targets(self.part, held)
+                shares = job.task.shares(targets)
+                self.inputs = select(self.part, settings, search, shares, probed, held)
             else:
                 self.inputs = [Preprocessing.fit(graph, settings)]
         if graph.large:

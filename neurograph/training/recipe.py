@@ -16,6 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from neurograph.data import held
+from neurograph.data.graph import OF_NODES
 from neurograph.features.settings import Features, View
 from neurograph.network.neurons import Neurons
 from neurograph.support.errors import InputError
@@ -25,7 +27,7 @@ from neurograph.tasks import TASKS, Task
 from neurograph.tasks.task import Objective
 
 MAX_STEPS = 16384
-_ENCODED = [task for task in TASKS if task != "nodes"]
+_ENCODED = [task for task in TASKS if task not in OF_NODES]
 
 
 class Training(Objective):
@@ -88,6 +90,7 @@ def _refuse_in_spikes(fields: Mapping[str, object]) -> None:
 
 class Recipe(Settings):
     name: str = "custom"
+    predicts: Literal["nodes", "regression", "multilabel"] = "nodes"  # set from a graph's targets
     steps: int = Field(default=32, ge=1, le=MAX_STEPS)
     encoder: Literal["bernoulli", "rate", "if", "once"] = "rate"
     features: Features = Features()
@@ -136,7 +139,7 @@ class Recipe(Settings):
 
     @property
     def task(self) -> str:
-        return "nodes"
+        return self.predicts
 
     @property
     def prediction(self) -> Task:
@@ -206,9 +209,11 @@ def recipe_for(
 ) -> Recipe:
     """`load_recipe`, where `default` is the task's own."""
     found = load_recipe(TASKS[task].recipe if recipe == "default" else recipe, dataset, changes)
+    if {found.task, task} <= {*OF_NODES}:
+        return found.model_copy(update={"predicts": task})
     if found.task != task:
         raise InputError(
-            f"The recipe {found.name} is for {found.task}, and {dataset} holds {task}. Use "
+            f"The recipe {found.name} is for {held(found.task)}, and {dataset} holds {held(task)}. Use "
             f'{TASKS[task].recipe}, or a file with base = "{TASKS[task].recipe}".'
         )
     return found

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 FEATURES = ("number", "category", "set", "vector", "matrix")
 SEPARATE = "features"  # stands for the column name of features that come on their own
 _TITLES = {
-    **{"id": "Ids", "label": "Classes", "split": "Split", "user": "Users", "item": "Items"},
+    **{"id": "Ids", "label": "", "split": "Split", "user": "Users", "item": "Items"},
     **{"rating": "Ratings", "edges": "Edges", "source": "Edges from", "target": "Edges to"},
     **{"weight": "Weights", "position": "Positions", "number": "Numbers"},
     **{"category": "Categories", "set": "Sets", "vector": "Vectors", "matrix": "Features"},
@@ -37,9 +37,9 @@ class Schema:
     decimal: str | None = None  # the mark that the user named
     named: bool = False  # the features are known by their columns' names, not by their places
 
-    def describe(self) -> list[str]:
+    def describe(self, label: str = "Classes") -> list[str]:
         taken = []
-        for role, title in _TITLES.items():
+        for role, title in (_TITLES | {"label": label}).items():
             if names := [f"'{each.name}'" for each in self.columns if each.role == role]:
                 more = f" and {len(names) - _LISTED:,} more" * (len(names) > _LISTED)
                 taken.append(f"{title}: {', '.join(names[:_LISTED])}{more}.")

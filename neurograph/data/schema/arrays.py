@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from neurograph.data.graph import VALUED
 from neurograph.data.readers.arrays import Arrays, as_matrix
 from neurograph.data.schema.assembly import Parts
 from neurograph.data.schema.draft import USUAL, Draft, plain, usual
@@ -43,15 +44,18 @@ def edge_part(array: Any, name: str, origin: object, draft: Draft, **columns: An
     return from_columns(origin, dict(listed) | columns, where="edge {}".format, roles=roles)
 
 
-def one_label(labels: Any, count: int | None, origin: object, draft: Draft) -> np.ndarray:
-    """From labels or from one-hot rows."""
+def one_label(labels: Any, count: int | None, origin: object, draft: Draft) -> Any:
+    """From labels or from one-hot rows. Where a node has several targets, rows stay lists."""
     labels = labels.toarray() if sparse.issparse(labels) else np.asarray(labels)
-    if (labels := np.atleast_1d(np.squeeze(labels))).ndim == 2:
+    if (labels := np.atleast_1d(np.squeeze(labels))).ndim == 2 and draft.task in VALUED:
+        labels = list(labels.astype(float))
+    elif labels.ndim == 2:
         if (marks := np.count_nonzero(labels, axis=1)).max() > 1:
-            raise InputError(f"{origin}: sample {marks.argmax()} has several labels; give it one.")
+            fix = "give it one, or for nodes add --task multilabel"
+            raise InputError(f"{origin}: sample {marks.argmax()} has several labels; {fix}.")
         labels = np.where(marks > 0, labels.argmax(axis=1), np.nan)
     if count not in (None, len(labels)):
-        samples = f"{count:,} {draft.task or 'nodes'}"
+        samples = f"{count:,} {'nodes' if draft.of_nodes else draft.task or 'nodes'}"
         raise InputError(f"{origin} has {len(labels):,} labels for {samples}.")
     return labels
 

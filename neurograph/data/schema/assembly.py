@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from neurograph.data.graph import UNLABELLED, Graph, finish, undirected
+from neurograph.data.graph import UNLABELLED, VALUED, Graph, check_values, finish, undirected
 from neurograph.data.readers.arrays import as_array
 from neurograph.data.samples import Graphs, Images
 from neurograph.data.schema import attributes, key
 from neurograph.data.schema.draft import Draft
 from neurograph.data.schema.edges import possible_ends, read_edges
 from neurograph.data.schema.identities import Nodes, id_column
-from neurograph.data.schema.labels import read_labels, split_from
+from neurograph.data.schema.labels import read_labels, read_parts, split_from
+from neurograph.data.schema.values import read_values
 from neurograph.data.table import Table
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve, within
@@ -31,10 +32,19 @@ class Parts:
     features: dict[str, Any]
 
 
+def _targets(table: Table, draft: Draft) -> tuple[Any, np.ndarray, tuple, np.ndarray, list[int]]:
+    """`Graph.values`, and then what `read_labels` gives."""
+    if draft.task not in VALUED:
+        return None, *read_labels(table, draft)
+    (parts, used), (values, names, own) = read_parts(table, draft), read_values(table, draft)
+    known = np.zeros(len(table), bool) if values is None else ~np.isnan(values).all(axis=1)
+    return values, np.where(known, 0, UNLABELLED), names, parts, [*used, *own]
+
+
 def as_graph(name: str, parts: Parts, draft: Draft) -> Graph:
     table = draft.body(parts.nodes)
     within(table.origin, nodes=len(table))
-    labels, class_names, part, used = read_labels(table, draft)
+    values, labels, class_names, part, used = _targets(table, draft)
     free = [at for at in range(len(table.names)) if at not in used]
     ends = possible_ends(parts.edges, draft).values() if isinstance(parts.edges, Table) else ()
     nodes = Nodes(table, identifier := id_column(table, free, list(ends), draft))
@@ -53,7 +63,11 @@ def as_graph(name: str, parts: Parts, draft: Draft) -> Graph:
     ids = None if nodes.numbered else nodes.ids.to_numpy(zero_copy_only=False)
     fields: dict = {"labels": labels, "class_names": class_names, "split": split_from(part, labels)}
     fields |= {"node_ids": ids, "feature_names": names, **draft.done(table.origin)}
-    return finish(name, adjacency, matrix, **fields)
+    if draft.task in VALUED:
+        fields |= {"task": draft.task, "values": None if values is None else values[nodes.order]}
+    graph = finish(name, adjacency, matrix, **fields)
+    check_values(graph, np.arange(graph.nodes), "nodes")
+    return graph
 
 
 def _with_channels(pixels: np.ndarray, origin: object) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import compute as pc
 
+from neurograph.data.graph import OF_NODES, VALUED
 from neurograph.data.schema import FEATURES, Column, Schema, key
 from neurograph.data.table import Table, as_text, matching, numbered
 from neurograph.support.errors import InputError
@@ -70,10 +71,17 @@ class Draft:
             raise InputError(f"The decimal mark is '.' or ',', not '{self.decimal}'.")
         self.all_classes = "class" in self.asked.values()  # every value of the label is one
         self.asked = {key(n): role.replace("class", "label") for n, role in self.asked.items()}
+        if [*self.asked.values()].count("label") > 1 and self.task in (None, "nodes"):
+            self.task = "multilabel"
         self.labelled, trained = self.trained is None, self.trained or Schema()
         self.decimal, self.only_stored = self.decimal or trained.decimal, trained.named
         self.stored = {(key(each.name), each.role) for each in trained.columns}
         self.features = {key(c.name): c.role for c in trained.columns if c.role in FEATURES}
+
+    @property
+    def of_nodes(self) -> bool:
+        """Whether the task is known to be about the nodes of one graph."""
+        return self.task in OF_NODES
 
     def role(self, name: str) -> str | None:
         return self.asked.get(key(name)) or self.asked.get(plain(name))
@@ -142,4 +150,5 @@ class Draft:
                 names = ", ".join(column.name for column in self.columns[:12])
                 raise InputError(f"{origin} has no column '{name}'; its columns are {names}.")
         schema = Schema(tuple(self.columns), tuple(self.copies), self.decimal)
-        return {"schema": schema, "notes": (*schema.describe(), *self.notes)}
+        described = schema.describe("Targets" if self.task in VALUED else "Classes")
+        return {"schema": schema, "notes": (*described, *self.notes)}

@@ -139,7 +139,7 @@ def read_labels(table: Table, draft: Draft) -> tuple[np.ndarray, tuple, np.ndarr
     option = f"--column '{name}=class' makes each value a class"
     if not draft.all_classes and _measured(column.filter(parts == 0)):
         problem = f"{table.origin}: '{name}' holds measurements, not classes"
-        raise InputError(f"{problem}. Choose another --label; {option}.")
+        raise InputError(f"{problem}. Add --task regression, or choose another --label; {option}.")
     within(f"The label '{name}' of {table.origin}", classes=pc.count_distinct(column).as_py())
     codes, names = categories(column, np.array([1, 1e-9, 0, 0])[parts])
     first = np.full(len(names) + 1, 3)  # the earliest part that has each class
