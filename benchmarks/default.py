@@ -55,7 +55,9 @@ def accuracy(means: dict[tuple[str, bool], Result]) -> str:
         [data, published, *(f"{100 * c['mean']:.1f} ± {100 * c['deviation']:.1f}" for c in row)]
         for data, published, row in zip(GRAPHS, PUBLISHED["drsgnn"], cells, strict=True)
     ]
-    overall = (f"{100 * mean(c['mean'] for c in column):.1f}" for column in zip(*cells, strict=True))
+    overall = (
+        f"{100 * mean(c['mean'] for c in column):.1f}" for column in zip(*cells, strict=True)
+    )
     rows.append(["Mean", f"{mean(PUBLISHED['drsgnn']):.1f}", *overall])
     header = "Graph; DRSGNN, published; Transductive; Its teachers; Inductive; Its teachers"
     return markdown_table(header.split("; "), rows)

@@ -70,7 +70,9 @@ class Columns:
 
     def _standardised(self, features: sparse.csr_matrix) -> sparse.csr_matrix:
         ones = sparse.csr_matrix(np.ones((features.shape[0], 1), dtype=np.float32))
-        result = (self.filled(features) - ones @ sparse.csr_matrix(self.centre)).tocsr()
+        result = (
+            self.filled(features) - sparse.csr_matrix(self.centre)[np.zeros(len(ones.data), int)]
+        )
         scaled = result.data / self.unit[result.indices]
         result.data = np.sign(scaled) * np.log2(1 + np.abs(scaled)) * self.weight[result.indices]
         result = sparse.hstack([result, ones], format="csr", dtype=np.float32)
