@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ _UNIT = 0.36  # thresholds that a column weight of 1 gives a feature row of unit
 _MANY_COLUMNS = 32  # fewer get less dropout, since each then matters too much
 _LATER_RATE = 0.004  # the learning rate of later layers' weights, as a share of the recipe's
 _INPUT_GAIN_RATE = 0.03
+_NEURONS_AN_UPDATE = 8192  # how an epoch counts towards `training.updates`
 _FEW_NODES, _STEEPEST = 4000, 2
 _FEWEST_SPIKES, _SILENCE_COST = 1.5, 0.02  # of the taught class; the loss of each that is lacking
 
@@ -136,6 +138,11 @@ class GraphTrainer(Trainer):
         self.lesson = others[number // 2 % len(others)] if turn else first
         self.network.bind(self.lesson.edges)
         return super().epoch(number)
+
+    @property
+    def epochs(self) -> int:  # type: ignore[override]
+        updates = math.ceil(self.lesson.targets.size / _NEURONS_AN_UPDATE)
+        return min(self.settings.epochs, math.ceil(self.settings.updates / updates))
 
     def order(self, random: np.random.Generator) -> np.ndarray:
         return np.arange(self.batch_size)

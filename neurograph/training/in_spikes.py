@@ -20,7 +20,7 @@ from neurograph.support import progress
 from neurograph.training.classifier import encode_as
 from neurograph.training.devices import CPU
 from neurograph.training.graph_trainer import GraphTrainer, Lesson, scarcity
-from neurograph.training.imitation import imitation
+from neurograph.training.imitation import grown, mixed
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Recipe, Search
@@ -45,7 +45,9 @@ class InSpikes(NodeMethod):
     def _imitation(self, number: int, levels: Levels, recipe: Recipe) -> Lesson:
         assert self.teachers is not None
         random = np.random.default_rng([self.job.seed, 0, number])
-        graph = imitation(self.part, self.wanted.argmax(axis=1), random)
+        # A sample is too large to be memorised; what it lacks is its edges to the other nodes.
+        graph = self.part if self.job.data.large else mixed(self.part, random)
+        graph = grown(graph, self.wanted.argmax(axis=1), random)
         targets = sharpened(self.teachers.answer(graph), recipe.training.sharpness)
         return Lesson(self._trains(graph, levels, recipe), Edges.of(graph.adjacency), targets)
 

@@ -13,7 +13,7 @@ import neurograph
 from neurograph.data import Graph, choose_split
 from neurograph.data.graph import from_edges
 from neurograph.kernels.propagation import normalised
-from neurograph.training.imitation import imitation
+from neurograph.training.imitation import grown, mixed
 
 
 def noisy_graph(nodes=900, classes=3):
@@ -67,8 +67,9 @@ def test_an_imitation_mixes_columns_and_keeps_who_links_to_whom(seed):
     graph = toy_graph(60, seed=seed % 100)
     values = np.arange(1, 61 * 24 - 23, dtype=np.float32).reshape(60, 24)
     graph = replace(graph, features=sparse.csr_matrix(values))
-    made = imitation(graph, graph.labels, np.random.default_rng(seed))
-    mixed, members = made.features.toarray(), np.eye(3)[graph.labels]
-    assert ((mixed - 1) % 24 == np.arange(24)).all() and 0.3 < np.mean(mixed == values) < 0.7
+    random = np.random.default_rng(seed)
+    made = grown(mixed(graph, random), graph.labels, random)
+    found, members = made.features.toarray(), np.eye(3)[graph.labels]
+    assert ((found - 1) % 24 == np.arange(24)).all() and 0.3 < np.mean(found == values) < 0.7
     before, after = (members.T @ each.adjacency @ members for each in (graph, made))
     assert np.array_equal(after, after[0, 0] / before[0, 0] * before) and after.sum() > before.sum()
