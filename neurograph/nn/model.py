@@ -21,6 +21,7 @@ from neurograph.support.errors import InputError
 
 Integration = Literal["concatenate", "layer", "unlearnable"]
 _HOP_GAIN = 2.0  # averaging over neighbours weakens what tells the classes apart
+_HIDDEN_GAIN = 0.9
 _RASTER_ROOM = 64  # how much larger than a layer's state a dense input may be
 
 
@@ -65,7 +66,8 @@ class SpikingClassifier(torch.nn.Module):
 
     `convolutions`, as windows and a number of filters, come before the dense layers. They have
     integrate-and-fire neurons. With an `edge_gain`, the last layer is a `GraphConv`. Each of
-    `hops` adds another, which hears the one before it at the neighbours.
+    `hops` adds another, which hears the one before it at the neighbours. With `hidden_edges`,
+    each hidden layer is a `GraphConv`.
     """
 
     def __init__(
@@ -78,6 +80,7 @@ class SpikingClassifier(torch.nn.Module):
         convolutions: Sequence[tuple[Windows, int]] = (),
         edge_gain: float | None = None,
         hops: int = 0,
+        hidden_edges: bool = False,
     ) -> None:
         super().__init__()
         settings = settings or Neurons()
@@ -89,7 +92,8 @@ class SpikingClassifier(torch.nn.Module):
         is_position = torch.arange(inputs) >= inputs - positions
         mask = (~is_position).float().repeat((*hidden, last)[0][1], 1) if apart else None
         for sizes in hidden:
-            chain, mask = [*chain, Dense(*sizes, settings, mask)], None
+            layer = _mixed(*sizes, settings) if hidden_edges else Dense(*sizes, settings, mask)
+            chain, mask = [*chain, layer], None
         chain.append(
             Dense(*last, settings, mask)
             if edge_gain is None
@@ -146,6 +150,13 @@ class SpikingClassifier(torch.nn.Module):
 
     def export(self, steps: int) -> Network:
         return export(*self._chains, steps=steps)
+
+
+def _mixed(inputs: int, neurons: int, settings: Neurons) -> GraphConv:
+    """A layer whose neurons range from hearing only their own node to hearing far ones."""
+    block = GraphConv(inputs, neurons, settings)
+    block.edge_gain.data = torch.linspace(0, _HIDDEN_GAIN, neurons)
+    return block
 
 
 def _hop(classes: int, settings: Neurons) -> GraphConv:

@@ -37,7 +37,7 @@ class Multilabel(Independent):
         return logits.logaddexp(logits.new_zeros(())) - logits * targets
 
     def calibrated(self, decision: Decision, data: Any, rows: np.ndarray) -> Task:
-        """A label that would be given less often than it occurs gets a lead that makes up for it."""
+        """A label that would be given less often than it occurs gets a lead to make up for it."""
         logits, targets = self.logits(decision.rates), self.targets(data, rows)
         fitted = likeliest(sigmoid, logits, targets, np.ones(data.classes, bool))
         counts = np.nansum(targets, axis=0).astype(int)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -24,8 +25,9 @@ from neurograph.training.trainer import Examples, Trainer
 
 _UNIT = 0.36  # thresholds that a column weight of 1 gives a feature row of unit length
 _MANY_COLUMNS = 32  # fewer get less dropout, since each then matters too much
-_LATER_RATE = 0.004  # the learning rate of later layers' weights, as a share of the recipe's
+_HIDDEN_SPREAD = 4.0  # of the first column weights of a hidden layer that hears neighbours
 _INPUT_GAIN_RATE = 0.03
+_NEURONS_AN_UPDATE = 8192  # how an epoch counts towards `training.updates`
 _FEW_NODES, _STEEPEST = 4000, 2
 _FEWEST_SPIKES, _SILENCE_COST = 1.5, 0.02  # of the taught class; the loss of each that is lacking
 
@@ -109,15 +111,16 @@ class GraphTrainer(Trainer):
         unit = _UNIT * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
         weights = ColumnWeights(levels, trains.counts()[1] / len(trains), unit, self.dropout)
         parametrize.register_parametrization(first.synapse, "weight", weights, unsafe=True)
-        if neurons.hidden:  # hidden neurons must differ
-            torch.nn.init.normal_(first.synapse.parametrizations.weight.original, std=1.0)
+        if neurons.hidden:  # hidden neurons must differ, and only their spikes reach neighbours
+            spread = _HIDDEN_SPREAD if self.layer.hidden else 1.0
+            torch.nn.init.normal_(first.synapse.parametrizations.weight.original, std=spread)
         super().__init__(network, recipe, seed)
         self.batch_size, self.examples = len(trains), Examples(self._inputs, targets)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         later, thresholds = super().parameter_groups()
         settings = self.settings
-        later |= {"lr": later["lr"] * _LATER_RATE, "weight_decay": 0.0}
+        later |= {"lr": later["lr"] * self.layer.later_rate, "weight_decay": 0.0}
         columns = {
             "lr": settings.learning_rate,
             "weight_decay": settings.weight_decay / self.taught,
@@ -136,6 +139,11 @@ class GraphTrainer(Trainer):
         self.lesson = others[number // 2 % len(others)] if turn else first
         self.network.bind(self.lesson.edges)
         return super().epoch(number)
+
+    @property
+    def epochs(self) -> int:  # type: ignore[override]
+        updates = math.ceil(self.lesson.targets.size / _NEURONS_AN_UPDATE)
+        return min(self.settings.epochs, math.ceil(self.settings.updates / updates))
 
     def order(self, random: np.random.Generator) -> np.ndarray:
         return np.arange(self.batch_size)
