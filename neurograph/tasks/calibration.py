@@ -75,14 +75,19 @@ def cut(scores: np.ndarray, count: int) -> float:
     return float(np.sort(scores)[-count - 1 :][:2].mean())
 
 
+def overlooked(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Which classes are rare, and score highest less than half as often as they occur."""
+    (samples, classes), counts = scores.shape, np.count_nonzero(targets, axis=0)
+    wins = np.bincount(scores.argmax(axis=1), minlength=classes)
+    return (counts <= samples * min(_RARE, _RARE_OF_EVEN / classes)) & (2 * wins < counts)
+
+
 def leads(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """A rare class seldom wins outright, even where the network ranks its samples well. One that
-    wins less than half as often as it occurs gets the lead with which it wins as often.
+    is overlooked gets the lead with which it wins as often as it occurs.
     """
-    (samples, classes), counts = logits.shape, np.count_nonzero(targets, axis=0)
-    wins, lead = np.bincount(logits.argmax(axis=1), minlength=classes), np.zeros(classes)
-    rare = counts <= samples * min(_RARE, _RARE_OF_EVEN / classes)
-    for each in np.flatnonzero(rare & (2 * wins < counts)):
+    counts, lead = np.count_nonzero(targets, axis=0), np.zeros(logits.shape[1])
+    for each in np.flatnonzero(overlooked(logits, targets)):
         ahead = logits[:, each] - np.delete(logits, each, axis=1).max(axis=1)
         if roc_auc(ahead, targets[:, each]) >= _RANKED:
             lead[each] = -cut(ahead, counts[each])

@@ -38,6 +38,8 @@ class Training(Objective):
     epochs: PositiveInt = 100
     updates: PositiveInt = 10_000  # fewer epochs on a large graph, to take about this many steps
     anneal: bool = False  # lower the learning rate to zero along a cosine, and keep the last epoch
+    # Teachers that overlook a class with less than this share of the labels learn again.
+    rare_share: float = Field(default=0.02, ge=0, le=1)
     sharpness: int = Field(
         default=3, ge=1, le=16
     )  # the power that the teachers' probabilities are raised to

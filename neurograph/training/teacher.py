@@ -18,7 +18,9 @@ from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
 from neurograph.features.propagation import pagerank
 from neurograph.kernels.propagation import normalised, product
+from neurograph.support import progress
 from neurograph.tasks import Task
+from neurograph.tasks.calibration import overlooked
 from neurograph.training.learner import Learner
 from neurograph.training.method import Job
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
@@ -28,6 +30,7 @@ from neurograph.training.sampling import Sample
 _ROWS = 2**17
 _REFRESH = 5  # epochs between updates of the consistency target
 _TURN = 10  # epochs on one sample of a large graph
+_RAISED = 0.5  # the part of an even share that an overlooked class's labels are repeated to
 _MEMORY = 0.93  # of the running mean of the weights, each epoch
 
 Product = Callable[[torch.Tensor, float], torch.Tensor]  # as an `Operator` is
@@ -85,6 +88,14 @@ class GraphTeacher(torch.nn.Module):
         return self.task.beliefs(self.eval()(features, smooth)).numpy()
 
 
+def _repeated(graph: Graph, split: Split, repeats: np.ndarray) -> Split:
+    """With each labelled node as many times as `repeats` says for its class."""
+    parts = (
+        np.repeat(each, repeats[graph.labels[each]]) for each in (split.train, split.validation)
+    )
+    return Split(*parts, split.test)
+
+
 class _Lesson(NamedTuple):
     """A graph or a sample of it, ready to be learned from."""
 
@@ -94,8 +105,8 @@ class _Lesson(NamedTuple):
     truth: np.ndarray  # of the validation nodes
 
     @classmethod
-    def of(cls, sample: Sample, columns: Columns, task: Task) -> _Lesson:
-        graph, split = sample
+    def of(cls, sample: Sample, columns: Columns, task: Task, repeats: np.ndarray) -> _Lesson:
+        graph, split = sample[0], _repeated(*sample, repeats)
         inputs = Operator(prepared(graph, columns)), Operator(normalised(graph.adjacency))
         targets = torch.from_numpy(task.targets(graph, split.train))
         return cls(inputs, split, targets, task.truth(graph, split.validation))
@@ -163,15 +174,37 @@ class Teachers:
     """
 
     def __init__(self, job: Job, sample: Sample, resample: Callable[[], Iterable[Sample]]) -> None:
-        graph, split, task, checkpoint = job.data, job.split, job.task, job.checkpoint
+        self._learn(job, sample, resample, np.ones(job.data.classes, int), "teacher")
+        if job.task.exclusive and (repeats := self._repeats(job)).max() > 1:
+            progress.note("The teachers overlook a rare class; training them again.")
+            self._learn(job, sample, resample, repeats, "weighted teacher")
+
+    def _repeats(self, job: Job) -> np.ndarray:
+        """How many times each class's labels should count."""
+        graph, train, held = job.data, job.split.train, job.split.validation
+        shares = np.bincount(graph.labels[train], minlength=graph.classes) / len(train)
+        rare = (shares > 0) & (shares < job.recipe.training.rare_share)
+        rare &= overlooked(self.beliefs[held], job.task.targets(graph, held))
+        return np.ceil(_RAISED / graph.classes / np.where(rare, shares, 1)).astype(int)
+
+    def _learn(
+        self,
+        job: Job,
+        sample: Sample,
+        resample: Callable[[], Iterable[Sample]],
+        repeats: np.ndarray,
+        title: str,
+    ) -> None:
+        graph, task, checkpoint = job.data, job.task, job.checkpoint
+        split = _repeated(graph, job.split, repeats)
         validation, recipes = split.validation, job.recipe.teachers
         self.columns, self.models = Columns.fit(sample[0].features), []
-        first = _Lesson.of(sample, self.columns, task)
+        first = _Lesson.of(sample, self.columns, task, repeats)
         for number, settings in enumerate(recipes):
-            own_seed, stage = job.seed * len(recipes) + number, f"teacher{number}"
+            own_seed, stage = job.seed * len(recipes) + number, f"{title}{number}"
             model = GraphTeacher(first.inputs[0], job, settings, own_seed)
             if not checkpoint.get(stage):
-                others = (_Lesson.of(each, self.columns, task) for each in resample())
+                others = (_Lesson.of(each, self.columns, task, repeats) for each in resample())
                 _Teaching(model, first, others, len(split.train)).fit()
                 checkpoint.put(stage, weights_of(model))
             load_weights(model, checkpoint.get(stage))
