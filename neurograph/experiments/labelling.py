@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from neurograph.data import UNLABELLED, Graph, choose_split, load
+from neurograph.data import UNLABELLED, Graph, choose_split, held, load
 from neurograph.experiments.trials import (
     Result,
     announced,
@@ -62,7 +62,9 @@ class Curve:
     def identity(self) -> str:
         name, task, contents = data_identity(self.data, self.reading)
         if task != "nodes":
-            raise InputError(f"Active learning chooses among nodes, and {name} holds {task}.")
+            raise InputError(
+                f"Active learning chooses among nodes of one class each, and {name} holds {held(task)}."
+            )
         return repr((self, contents, _recipe(self.model, name)))
 
     def run(self) -> Result:

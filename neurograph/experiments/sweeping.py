@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from neurograph.data import Graph, choose_split
+from neurograph.data import Graph, choose_split, held
 from neurograph.deploying import simulate
 from neurograph.experiments.trials import (
     Result,
@@ -54,7 +54,7 @@ class Trial:
         name, task, contents = data_identity(self.data, self.reading)
         baseline = self.recipe in BASELINES
         if baseline and task != "nodes":
-            raise InputError(f"{self.recipe} classifies nodes, and {name} holds {task}.")
+            raise InputError(f"{self.recipe} classifies nodes, and {name} holds {held(task)}.")
         recipe = (
             self.recipe
             if baseline

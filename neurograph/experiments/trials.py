@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
-from neurograph.data import Data, load
+from neurograph.data import Data, Graph, load
 from neurograph.data.graph import VALUED, fingerprint
 from neurograph.features.cache import caching
 from neurograph.features.cleaning import cleaned
@@ -47,7 +47,7 @@ def cached_graph(data: str, reading: str = "{}") -> Data:
 def data_identity(data: str, reading: str = "{}") -> tuple[str, str, str]:
     graph = cached_graph(data, reading)
     parts = vars(graph.split).values() if graph.split else ()
-    targets = graph.labels if graph.task not in VALUED else graph.values
+    targets = graph.values if isinstance(graph, Graph) and graph.task in VALUED else graph.labels
     return graph.name, graph.task, fingerprint(*graph.contents, targets, *parts)
 
 

@@ -12,7 +12,7 @@ from cycler import cycler
 from matplotlib.figure import Figure
 
 from neurograph.network.emulator import trace
-from neurograph.reports.wording import task_of
+from neurograph.reports.wording import task_in, task_of
 from neurograph.support.ownership import STAMP
 
 if TYPE_CHECKING:
@@ -130,7 +130,8 @@ def _points(group: Mapping[str, Any], pipeline: bool) -> list[tuple[str, float, 
     key = "pipeline_joules_per_node" if pipeline else "joules_per_node"
     spiking = "events.synaptic_ops" in group
     device, title = ("loihi1", "Loihi 1") if spiking else ("titan_rtx", "TITAN RTX")
-    series = [(f"{group['recipe']}, {title}", f"energy.{device}.{key}", "accuracy.test")]
+    score = f"{task_in(group).metric}.test"
+    series = [(f"{group['recipe']}, {title}", f"energy.{device}.{key}", score)]
     if spiking:
         own = f"energy.titan_rtx.baselines.own_sparse.{key}"
         series.append(
@@ -152,6 +153,8 @@ def frontier(groups: Sequence[Mapping[str, Any]]) -> Figure:
     for data, row in zip(
         graphs, figure.subplots(len(graphs), 2, squeeze=False, sharey="row"), strict=True
     ):
+        scored = (task_in(each) for each in groups if each["data"] == data and each["trials"])
+        metric = next(scored, task_in({})).metric_title
         for panel, pipeline in zip(row, (False, True), strict=True):
             points = sorted(
                 p for group in groups if group["data"] == data for p in _points(group, pipeline)
@@ -171,7 +174,7 @@ def frontier(groups: Sequence[Mapping[str, Any]]) -> Figure:
                 panel.plot(joules[best], 100 * accuracy[best], color=colour, lw=1)
             scope = "whole pipeline" if pipeline else "network alone"
             panel.set(title=_literal(f"{data}: {scope}"), xlabel="Modelled dynamic joules a node")
-            panel.set(xscale="log" if points else "linear", ylabel="Test accuracy (%)")
+            panel.set(xscale="log" if points else "linear", ylabel=f"Test {metric} (%)")
     if handles:
         figure.legend(handles.values(), map(_literal, handles), loc="outside lower center", ncols=3)
     return figure

@@ -49,7 +49,7 @@ def _bars(report: Report) -> list[dict[str, Any]]:
 
 
 def render(runs: Sequence[Run]) -> bytes:
-    views = [
+    views: list[dict[str, Any]] = [
         {
             "title": run.folder.resolve().name if run.folder else f"Run {number}",
             "report": run.report,

@@ -16,6 +16,7 @@ from neurograph.reports.wording import (
     lava_check,
     quantity,
     span,
+    task_in,
     task_of,
 )
 from neurograph.support.errors import printable
@@ -107,7 +108,7 @@ def _plus_minus(spread: dict[str, float] | None) -> str:
 def _score(group: dict[str, Any], part: str) -> str:
     if rmse := group.get(f"rmse.{part}"):
         return f"RMSE {rmse['mean']:.3f} ± {rmse['deviation']:.3f}"
-    return _plus_minus(group.get(f"accuracy.{part}"))
+    return _plus_minus(group.get(f"{task_in(group).metric}.{part}"))
 
 
 def _closing(result: dict[str, Any]) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from neurograph.tasks import TASKS, Task
 
@@ -33,6 +34,11 @@ def span(values: list[float]) -> str:
 
 def task_of(data: DataSummary) -> type[Task]:
     return TASKS[data["task"]]
+
+
+def task_in(group: Mapping[str, Any]) -> type[Task]:
+    """The first task whose score a sweep's group has."""
+    return next((each for each in TASKS.values() if f"{each.metric}.test" in group), Task)
 
 
 def host_layer(report: Report) -> str:

@@ -15,6 +15,7 @@ class Independent(Task):
     """A node has a value for each output, in `Graph.values`; NaN is not known."""
 
     one, exclusive, untaught, steady_score = "a node", False, np.nan, True
+    precomputed = "precomputed-values"
     # A logit is (rate - rest) x gain. So neurons fire at a logit of 0, and can fall below it.
     rest: ClassVar[float]
     gain: ClassVar[float]

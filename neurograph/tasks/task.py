@@ -42,6 +42,7 @@ class Task:
     one: ClassVar[str] = "a sample"  # what is classified, with its article
     outputs: ClassVar[tuple[str, str]] = "class", "classes"  # what output neurons stand for
     recipe: ClassVar[str]  # what `default` stands for
+    precomputed: ClassVar[str] = "precomputed"  # and what that name does
     on_lava: ClassVar[int | None] = None  # the test samples that `run` puts through Lava
     exclusive: ClassVar[bool] = True  # a sample has one class, so the outputs compete
     untaught: ClassVar[float] = 0.0  # the targets of a sample that teaches nothing

@@ -211,8 +211,11 @@ def as_recipe(values: dict[str, Any], origin: object) -> Recipe:
 def recipe_for(
     task: str, recipe: Recipe | str | Path, dataset: str, changes: Mapping[str, Any] | None
 ) -> Recipe:
-    """`load_recipe`, where `default` is the task's own."""
-    found = load_recipe(TASKS[task].recipe if recipe == "default" else recipe, dataset, changes)
+    """`load_recipe`, where `default` and `precomputed` are the task's own."""
+    own = {"default": TASKS[task].recipe, "precomputed": TASKS[task].precomputed}
+    found = load_recipe(
+        own.get(recipe, recipe) if isinstance(recipe, str) else recipe, dataset, changes
+    )
     if {found.task, task} <= {*OF_NODES}:
         return found.model_copy(update={"predicts": task})
     if found.task != task:

@@ -93,7 +93,7 @@ def _repeated(graph: Graph, split: Split, repeats: np.ndarray) -> Split:
     parts = (
         np.repeat(each, repeats[graph.labels[each]]) for each in (split.train, split.validation)
     )
-    return Split(*parts, split.test)
+    return Split(next(parts), next(parts), split.test)
 
 
 class _Lesson(NamedTuple):
