@@ -11,9 +11,9 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-import default_tables as default
 import energy_tables as energy
 import paper_tables as papers
+import precomputed_tables as precomputed
 import task_tables
 from bench import Bench
 
@@ -22,10 +22,10 @@ from neurograph.support import progress
 PARTS = {
     part.__name__: part
     for part in (
-        default.accuracy,
-        default.savings,
-        default.ablation,
-        default.frontier,
+        precomputed.accuracy,
+        precomputed.savings,
+        precomputed.ablation,
+        precomputed.frontier,
         papers.choices,
         papers.zhu_table2,
         papers.zhao_table1,

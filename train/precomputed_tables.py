@@ -1,4 +1,4 @@
-"""The tables of docs/results.md."""
+"""The tables of docs/precomputed.md."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.reports.wording import quantity
 from neurograph.spikes import encode
 
-PAGE = DOCS / "results.md"
+PAGE = DOCS / "precomputed.md"
 EVERY_NODE = 10**9
 ABLATIONS = {
-    "The default": {},
+    "None": {},
     "No teacher": {"teachers": []},
     "S²X as the only view": {"search.views": [[2]]},
     "No gain for each feature": {"search.gains": False},
@@ -37,13 +37,18 @@ def spikinggcn_ops(data: str) -> float:
     return encode(rates, 200, "bernoulli").counts()[0].mean() * graph.classes
 
 
-def _default(bench: Bench) -> dict:
-    return bench.means({data: Trial(data, verify=EVERY_NODE) for data in GRAPHS})
+def _trial(data: str, changes: dict, inductive: bool = False, verify: int = 0) -> Trial:
+    changes = changes | {"search.new_nodes": inductive}
+    return Trial(data, "precomputed", changes=changes, inductive=inductive, verify=verify)
+
+
+def _transductive(bench: Bench) -> dict:
+    return bench.means({data: _trial(data, {}, verify=EVERY_NODE) for data in GRAPHS})
 
 
 def accuracy(bench: Bench) -> None:
-    found = _default(bench)
-    unseen = bench.means({data: Trial(data, inductive=True) for data in GRAPHS})
+    found = _transductive(bench)
+    unseen = bench.means({data: _trial(data, {}, inductive=True) for data in GRAPHS})
     gcn = bench.means({data: Trial(data, "gcn", inductive=True) for data in GRAPHS})
     rows = [
         [
@@ -60,9 +65,9 @@ def accuracy(bench: Bench) -> None:
     header = [
         "Graph",
         "DRSGNN, published",
-        "Default",
+        "Transductive",
         "Its teacher",
-        "Default, inductive",
+        "Inductive",
         "Its teacher",
         "GCN, inductive",
     ]
@@ -71,7 +76,7 @@ def accuracy(bench: Bench) -> None:
 
 def savings(bench: Bench) -> None:
     rows, ratios = [], []
-    for data, found in _default(bench).items():
+    for data, found in _transductive(bench).items():
         ours, theirs = mean(found, "events.synaptic_ops"), spikinggcn_ops(data)
         ratios += [theirs / ours] if ours else []
         keys = (
@@ -109,7 +114,7 @@ def ablation(bench: Bench) -> None:
         ("blogcatalog", True),
     ]
     trials = {
-        (name, data, inductive): Trial(data, changes=changes, inductive=inductive)
+        (name, data, inductive): _trial(data, changes, inductive)
         for data, inductive in graphs
         for name, changes in ABLATIONS.items()
     }
@@ -131,7 +136,8 @@ def frontier(bench: Bench) -> None:
         }
         for steps, spikes in sizes
     ]
-    trials = [Trial("cora", changes=changes) for changes in (*smaller, {})]
+    trials = [_trial("cora", changes) for changes in (*smaller, {})]
+    trials.append(Trial("cora"))
     papers = bench.tuned(
         {name: Trial("cora", name) for name in ("spikinggcn", "drsgnn", "sgc", "gcn")}
     )
