@@ -76,12 +76,16 @@ def costs(means: dict[tuple[str, bool], Result]) -> str:
 def exactness(results: list[Result]) -> str:
     checks = [each["lava"] for each in results if "lava" in each]
     spikes = sum(each["spikes"] for check in checks for each in check["populations"].values())
+    passed, differing = (
+        sum(each[key] for each in checks) for key in ("passed", "mismatched_spikes")
+    )
+    undecided = max(each["accuracy"]["undecided"] for each in results)
+    propagation = max(each["host_operations"]["propagation"] for each in results)
     return (
-        f"One network of each graph ran on Lava, and {sum(each['passed'] for each in checks)} of "
-        f"{len(checks)} passed: {sum(each['mismatched_spikes'] for each in checks):,} of {spikes:,} "
-        f"spikes differed. Over all {len(results)} networks, the most test nodes without an answer "
-        f"were {max(each['accuracy']['undecided'] for each in results):.0%}, and the most operations "
-        f"of propagation on the host {max(e['host_operations']['propagation'] for e in results):.0f}."
+        f"One network of each graph ran on Lava, and {passed} of {len(checks)} passed: "
+        f"{differing:,} of {spikes:,} spikes differed. In all {len(results)} networks, at most "
+        f"{undecided:.1%} of the test nodes had no answer, and the host did at most "
+        f"{propagation:.0f} operations of propagation."
     )
 
 

@@ -137,7 +137,6 @@ def frontier(bench: Bench) -> None:
         for steps, spikes in sizes
     ]
     trials = [_trial("cora", changes) for changes in (*smaller, {})]
-    trials.append(Trial("cora"))
     papers = bench.tuned(
         {name: Trial("cora", name) for name in ("spikinggcn", "drsgnn", "sgc", "gcn")}
     )
