@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neurograph.data import Ratings, load
+from neurograph.data import Graph, Ratings, load
 from neurograph.deploying import target_for
 from neurograph.features.cache import caching_if_large
 from neurograph.reports.tables import columns_to_csv
 from neurograph.storage.folders import spare
-from neurograph.storage.runs import Run, open_classifier
+from neurograph.storage.runs import Run, open_classifier, open_run
 from neurograph.support import files, ownership, progress
 from neurograph.support.errors import InputError
+from neurograph.targets.target import Input
 from neurograph.tasks.readout import STATUSES, Decision
 
 
@@ -93,6 +95,7 @@ def predict(
 
     `reading` goes to `load`. Input that is plainly unlike the training data is refused without
     `force`. `probabilities` adds each class's, as calibrated on the run's validation samples.
+    Edges may lead to nodes of the training graph, which the given nodes then join.
     Rates are made here; shards of them go to `jobs` local processes, or to the workers of a Dask
     `scheduler`.
     """
@@ -100,7 +103,10 @@ def predict(
     network, task = classifier.network, classifier.task
     if to is not None:
         spare(Path(to), ownership.PREDICTIONS, overwrite)
+    evidence = cache(lambda: open_run(run).test)
     reading |= {"task": task.name, "trained": classifier.reading}
+    if network.uses_edges:
+        reading["known"] = lambda: evidence().ids
     match = classifier.match(load(data, **reading))
     given, faults = match.data, " ".join(match.faults)
     if faults and not force:
@@ -113,8 +119,13 @@ def predict(
     target = target_for(backend, jobs=jobs, scheduler=scheduler)
     with caching_if_large(given):
         rates, edges = classifier.rates(given), classifier.edges(given)
-        batches = classifier.batches(rates, np.arange(rates.samples))
-        decision = Decision.joined(target.run(network, each, edges).decide() for each in batches)
+        rows = np.arange(rates.samples)
+        inputs = (Input(each, edges) for each in classifier.batches(rates, rows))
+        if isinstance(given, Graph) and given.links is not None:
+            progress.note(f"They join the training graph's {len(evidence().ids):,} nodes.")
+            whole = evidence().joined_by(given, classifier.trains(rates, rows))
+            inputs = (each for each in whole.parts(network, [rows]))
+        decision = Decision.joined(target.run(network, *each).decide() for each in inputs)
     names, status = classifier.class_names, STATUSES.astype(object)[task.statuses(decision)]
     if faults:
         status[(status != "tie") & (status != "silent")] = "forced"

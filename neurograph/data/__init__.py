@@ -1,6 +1,6 @@
 """Graphs, images and ratings, their readers and their splits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ def load(
     decimal: str | None = None,
     task: str | None = None,
     trained: Schema | None = None,
+    known: Callable[[], Sequence[str]] | None = None,
 ) -> Any:
     """A `Graph`, `Images`, `Graphs` or `Ratings` from a data set's name, a file, a folder or an
     object; docs/data.md and docs/tasks.md list them. With no data, the built-in digits graph.
@@ -38,7 +39,7 @@ def load(
     and `label` may be an array, or a list of names for several labels or numbers a node.
     `columns` gives other roles by name, as {"zip": "category"}.
     `decimal` and `task` settle what cannot be told. With a run's `trained` Schema, no labels are
-    read, and each column is read as it was in training.
+    read, and each column is read as it was in training. Edges may then lead to the `known` nodes.
     """
     if task is not None and task not in TASKS:
         raise InputError(f"Unknown task '{task}'; choose from {', '.join(TASKS)}.")
@@ -59,7 +60,9 @@ def load(
         given = {role: each for role, each in given.items() if each is not None}
         asked = dict.fromkeys([ignore] if isinstance(ignore, str) else ignore, "unused")
         asked |= dict.fromkeys(named, "label") | ({} if id is None else {id: "id"})
-        found = read(data, Draft({**asked, **(columns or {})}, given, decimal, task, trained))
+        found = read(
+            data, Draft({**asked, **(columns or {})}, given, decimal, task, trained, known)
+        )
     # To predict, no labels are read, so any graph will do for any task of nodes.
     if task not in (None, found.task) and not (trained and {task, found.task} <= {*OF_NODES}):
         raise InputError(f"{found.name} holds {held(found.task)}, where {held(task)} are needed.")

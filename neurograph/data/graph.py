@@ -49,6 +49,9 @@ class Graph:
     structural: bool = False  # the features are the nodes' identities, then their degree
     schema: Schema = Schema()  # noqa: RUF009
     task: str = "nodes"  # one of OF_NODES
+    unit: float = 1.0  # the given weight of an edge whose weight is now 1
+    # Of new nodes that join a training graph: all their edges, as given. Its nodes come after them.
+    links: sparse.csr_matrix | None = None
     values: np.ndarray | None = None  # (nodes, targets) float64; NaN where one is not known
 
     def __post_init__(self) -> None:
@@ -67,6 +70,11 @@ class Graph:
     @property
     def edges(self) -> int:
         return int(self.adjacency.nnz // 2)
+
+    @property
+    def degrees(self) -> np.ndarray:
+        """With the edges to a training graph."""
+        return np.diff((self.adjacency if self.links is None else self.links).indptr)[: self.nodes]
 
     @property
     def classes(self) -> int:
@@ -143,13 +151,14 @@ def finish(name: str, adjacency: Any, features: Any, notes: Sequence[str], **fie
         features = _with_degrees(sparse.identity(features.shape[0], np.float32, "csr"), adjacency)
     features, unlabelled = canonical(features), np.count_nonzero(fields["labels"] == UNLABELLED)
     merged = listed.nnz - loops - zeros not in (adjacency.nnz, adjacency.nnz // 2)
+    linked = adjacency.nnz or fields.get("links") is not None
     missing = np.isnan(features.data.max(initial=0))
     facts = {
         f"Self-loops dropped, since every node gets one: {loops:,}.": loops,
         f"Edges dropped, since their weight is 0: {zeros:,}.": zeros,
         "Edges are undirected, and repeats count once.": merged,
         "Edge weights are used.": (adjacency.data != 1).any(),
-        "There are no edges, so each node is classified by its own features.": not adjacency.nnz,
+        "There are no edges, so each node is classified by its own features.": not linked,
         "There are no features, so each node's identity and degree stand in.": structural,
         "Missing values are filled with the mean, or in a sparse column with 0.": missing,
         f"Nodes without a label: {unlabelled:,}.": fields["class_names"] and unlabelled,

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from neurograph.data import Data, Graph
+from neurograph.features.cleaning import in_unit
 from neurograph.network import Network
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
-from neurograph.spikes import SpikeTrains
+from neurograph.spikes import SpikeTrains, joined
 from neurograph.targets.target import Input
 
 if TYPE_CHECKING:
@@ -28,6 +30,9 @@ class Evidence:
     places: np.ndarray  # of the test samples there
     labels: np.ndarray
     spikes: np.ndarray  # (test samples, classes, steps)
+    # If `given` is a whole graph that new nodes can join: its nodes' ids, and its `Graph.unit`.
+    ids: tuple[str, ...] = ()
+    unit: float = 1.0
 
     @property
     def nodes(self) -> np.ndarray:
@@ -44,18 +49,30 @@ class Evidence:
         (given,) = self.given.parts(network, [self.places[:limit]])
         return Evidence(given, np.arange(limit), self.labels[:limit], self.spikes[:limit])
 
+    def joined_by(self, graph: Graph, trains: SpikeTrains) -> Input:
+        """Those new nodes, and then this graph's. A node whose id they have loses its edges."""
+        assert graph.links is not None and self.given.edges is not None
+        weighted = any(column.role == "weight" for column in graph.schema.columns)
+        links = in_unit(graph.links, self.unit if weighted else 1)
+        kept = sparse.diags((~np.isin(self.ids, graph.ids.astype(str))).astype(np.float32))
+        own = kept @ self.given.edges.weights @ kept
+        own = sparse.block_diag([sparse.csr_matrix((graph.nodes, graph.nodes)), own], "csr")
+        return Input(joined([trains, self.given.trains]), Edges.of(own.maximum(links)))
+
 
 def evidence_of(
     chosen: Candidate, data: Data, edges: Edges | None, test: np.ndarray, whole: Activity | None
 ) -> Evidence:
     """`whole` is what the network did on the graph of those `edges`."""
     rows = test = test[:: -(-len(test) // MOST_SAMPLES)]
-    places = np.arange(len(test))
+    places, joinable = np.arange(len(test)), dict[str, Any]()
     if isinstance(data, Graph) and edges is not None and whole is not None:
         if data.large:
             edges = whole.part(edges, test)
         else:
             rows, places = np.arange(data.nodes), test
+            joinable = {"ids": tuple(map(str, data.ids)), "unit": data.unit}
     trains = chosen.classifier.trains(chosen.rates, rows)
     spikes = chosen.model.bind(edges).spikes(trains).numpy()[places]
-    return Evidence(Input(trains, edges), places, chosen.classifier.task.truth(data, test), spikes)
+    truth = chosen.classifier.task.truth(data, test)
+    return Evidence(Input(trains, edges), places, truth, spikes, **joinable)

@@ -63,7 +63,7 @@ class Curve:
         name, task, contents = data_identity(self.data, self.reading)
         if task != "nodes":
             raise InputError(
-                f"Active learning chooses among nodes of one class each, and {name} holds {held(task)}."
+                f"Active learning chooses among nodes with classes; {name} holds {held(task)}."
             )
         return repr((self, contents, _recipe(self.model, name)))
 

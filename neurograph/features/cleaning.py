@@ -17,13 +17,18 @@ _WEIGHT_BITS = 12  # fewer than float32 has, so that the rounding of another uni
 
 def without_unit(data: Data) -> Any:
     """Edge weights as multiples of the median one, which is then also what a self-loop weighs."""
-    if not isinstance(data, Graph) or ((weights := data.adjacency.data) == 1).all():
+    if not isinstance(data, Graph) or (data.adjacency.data == 1).all():
         return data
-    some = weights[:: len(weights) // _SAMPLED_EDGES + 1]
-    mantissa, exponent = np.frexp(weights / (np.quantile(some, 0.5, method="lower") or 1))
+    some = data.adjacency.data[:: data.adjacency.nnz // _SAMPLED_EDGES + 1]
+    unit = float(np.quantile(some, 0.5, method="lower") or 1)
+    return replace(data, adjacency=in_unit(data.adjacency, unit), unit=unit * data.unit)
+
+
+def in_unit(adjacency: sparse.csr_matrix, unit: float) -> sparse.csr_matrix:
+    mantissa, exponent = np.frexp(adjacency.data / np.float32(unit))
     rounded = np.ldexp(np.rint(mantissa * 2**_WEIGHT_BITS), exponent - _WEIGHT_BITS)
-    parts = rounded.astype(np.float32), data.adjacency.indices, data.adjacency.indptr
-    return replace(data, adjacency=sparse.csr_matrix(parts, data.adjacency.shape))
+    parts = rounded.astype(np.float32), adjacency.indices, adjacency.indptr
+    return sparse.csr_matrix(parts, adjacency.shape)
 
 
 def without_features(data: Any, features: Sequence[int]) -> Any:

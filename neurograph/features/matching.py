@@ -108,7 +108,10 @@ class Match:
         self.marks |= {"new user": user_rows, "new item": item_rows}
 
     def edges(self, trained: Ranges) -> None:
-        data, isolated = self.data, np.diff(self.data.adjacency.indptr) == 0
+        data = self.data
+        isolated = (
+            data.degrees if isinstance(data, Graph) else np.diff(data.adjacency.indptr)
+        ) == 0
         if trained.isolated is None:
             return
         if trained.isolated == 1 and not isolated.all():

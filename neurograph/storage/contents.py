@@ -151,7 +151,8 @@ def pack_evidence(evidence: Evidence) -> bytes:
         arrays |= {"normalised": edges.normalised, **_matrix_arrays("edges", edges.weights)}
     for name, spikes in boundary.items():
         arrays |= _matrix_arrays(f"boundary/{name}", spikes.matrix)
-    return files.pack(arrays, {"encoder": trains.encoder, "boundary": list(boundary)})
+    header = {"encoder": trains.encoder, "boundary": list(boundary)}
+    return files.pack(arrays, {**header, "ids": evidence.ids, "unit": evidence.unit})
 
 
 def read_evidence(path: Path, classifier: Classifier) -> Evidence:
@@ -167,6 +168,8 @@ def read_evidence(path: Path, classifier: Classifier) -> Evidence:
                 for name in header["boundary"]
             }
             edges = Edges(_matrix("edges", arrays), arrays["normalised"], boundary)
-        return Evidence(Input(trains, edges), arrays["places"], arrays["labels"], arrays["spikes"])
+        tested = arrays["places"], arrays["labels"], arrays["spikes"]
+        graph = tuple(header.get("ids", ())), header.get("unit", 1.0)
+        return Evidence(Input(trains, edges), *tested, *graph)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not hold a run's test nodes: {error}") from error

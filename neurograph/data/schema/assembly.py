@@ -15,6 +15,7 @@ from neurograph.data.schema.draft import Draft
 from neurograph.data.schema.edges import possible_ends, read_edges
 from neurograph.data.schema.identities import Nodes, id_column
 from neurograph.data.schema.labels import read_labels, read_parts, split_from
+from neurograph.data.schema.links import read_links
 from neurograph.data.schema.values import read_values
 from neurograph.data.table import Table
 from neurograph.support.errors import InputError
@@ -51,7 +52,10 @@ def as_graph(name: str, parts: Parts, draft: Draft) -> Graph:
     draft.take("row numbers from 0" if identifier is None else table.names[identifier], "id")
     if repeats := len(table) - len(nodes):
         draft.notes.append(f"Rows that repeat another, and count once: {repeats:,}.")
-    adjacency, parts.edges = read_edges(parts.edges, nodes, draft), None
+    if (links := read_links(parts.edges, list(ends), nodes, draft)) is None:
+        adjacency, parts.edges = read_edges(parts.edges, nodes, draft), None
+    else:
+        adjacency = links[: len(nodes), : len(nodes)]
     pa.default_memory_pool().release_unused()  # a table of edges is larger than their matrix
     free = [at for at in free if at != identifier]
     blocks = attributes.from_columns(table, free, nodes.order, draft)
@@ -62,7 +66,7 @@ def as_graph(name: str, parts: Parts, draft: Draft) -> Graph:
     matrix, names = attributes.joined(blocks, np.where(part == 0, labels, UNLABELLED), draft)
     ids = None if nodes.numbered else nodes.ids.to_numpy(zero_copy_only=False)
     fields: dict = {"labels": labels, "class_names": class_names, "split": split_from(part, labels)}
-    fields |= {"node_ids": ids, "feature_names": names, **draft.done(table.origin)}
+    fields |= {"node_ids": ids, "links": links, "feature_names": names, **draft.done(table.origin)}
     if draft.task in VALUED:
         fields |= {"task": draft.task, "values": None if values is None else values[nodes.order]}
     graph = finish(name, adjacency, matrix, **fields)

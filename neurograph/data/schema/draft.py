@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -58,6 +58,7 @@ class Draft:
     decimal: str | None
     task: str | None
     trained: Schema | None  # to predict
+    known: Callable[[], Sequence[str]] | None = None  # the ids of the training graph's nodes
     columns: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     copies: Sequence[int] = ()

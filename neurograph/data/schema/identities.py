@@ -57,7 +57,7 @@ def id_column(table: Table, free: list[int], ends: list[pa.Array], draft: Draft)
     whole = [at for at in columns if found[at] == 1]
     whole = whole if len(whole) == 1 and whole[0] in called else list(filter(unique, whole))
     if not whole:  # a likely column still gives a better message about the fault
-        likely = called or [at for at in found if at == 0 and found[at] > 0.9]
+        likely = stored or called or [at for at in found if at == 0 and found[at] > 0.9]
         return max(likely, key=found.__getitem__, default=None)
     for other in whole[1:]:
         if other in proper and not stored and not columns[other].equals(columns[whole[0]]):
