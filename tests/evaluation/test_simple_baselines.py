@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, ROOT, cli, toy_graph
+from helpers import ROOT, cli, toy_graph
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -103,8 +103,8 @@ def test_a_run_of_an_earlier_format_has_no_probabilities():
 
 def test_a_rare_class_is_found():
     graph = measurements(2000, 36, 2)
-    run = neurograph.train(graph, changes=QUICK, split="25/25/50")
+    run = neurograph.train(graph, changes={"teachers": [{"epochs": 100}]}, split="25/25/50")
     (_, false, _), (missed, found, _) = run.report["confusion"]
-    assert found > missed and found > false
+    assert found > 3 * missed and false < 50
     answers = neurograph.predict(run, graph).classes[run.test.nodes]
     assert np.sum(answers == "rare") == found + false

@@ -12,7 +12,7 @@ import neurograph
 from neurograph import InputError, load
 
 TEACHER = {"epochs": 60, "neighbour_weights": True, "hops": 0, "dropout": 0, "node_dropout": 0}
-QUICK = {"teachers": [TEACHER], "training.epochs": 60}
+QUICK = {"teachers": [TEACHER], "training.epochs": 100}
 TAGS = ["warm", "=wet", "windy"]
 TASKS = {
     "regression": {"label": "price", "task": "regression", "ignore": TAGS},
@@ -24,7 +24,7 @@ TASKS = {
 def frames():
     random, adjacency = np.random.default_rng(0), toy_graph().adjacency
     x = random.normal(size=(300, 3))
-    near = adjacency @ x / np.maximum(adjacency.sum(axis=1).A, 1)
+    near = adjacency @ x / 5
     nodes = pd.DataFrame({"id": range(300), "a": x[:, 0], "b": 50 * x[:, 1], "c": x[:, 2] + 9})
     nodes["price"] = 2e5 + 3e4 * (x[:, 0] + near[:, 1])
     nodes[TAGS] = (x + near > [0, 0.5, 1]).astype(float)
