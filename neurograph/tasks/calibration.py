@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ _FITTED = 2**16  # logits
 _HALVINGS, _ROUNDS = 20, 6
 _WIDEST_OFFSET, _WIDEST_LOG_SCALE = 30.0, 7.0
 _RARE, _RARE_OF_EVEN = 0.05, 0.25  # a rare class's most share: of all samples; of an even share
+_KNEES = (None, 4.0, 2.0, 1.0)
 _RANKED = 0.65  # the ROC-AUC below which a rare class is better left alone
 
 
@@ -25,9 +26,14 @@ class Calibration:
     scale: np.ndarray
     offset: np.ndarray
     lead: np.ndarray | None = None  # the logits by which each class may trail, and still be chosen
+    knee: float | None = None  # logits beyond this size first grow only logarithmically
 
     def __call__(self, logits: np.ndarray) -> np.ndarray:
-        return logits * self.scale + self.offset
+        return _bent(logits, self.knee) * self.scale + self.offset
+
+
+def _bent(logits: np.ndarray, knee: float | None) -> np.ndarray:
+    return logits if knee is None else knee * np.arcsinh(logits.astype(float) / knee)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -68,6 +74,22 @@ def likeliest(link: Link, logits: np.ndarray, targets: np.ndarray, free: np.ndar
         steep = _root(lambda at: np.sum(errors(np.exp(at), offset) * logits), _WIDEST_LOG_SCALE, 1)  # noqa: B023
         scale = np.exp(steep)
     return Calibration(np.repeat(scale, len(free)), offset * free - scale * centre)
+
+
+def of_classes(logits: np.ndarray, targets: np.ndarray) -> Calibration:
+    """Spikes that neighbours hand on pile up, so the tenth may say far less than the first. The
+    knee is the one that makes the targets likeliest.
+    """
+    lead, some = leads(logits, targets), slice(None, None, logits.size // _FITTED + 1)
+
+    def fitted(knee: float | None) -> Calibration:
+        found = likeliest(softmax, _bent(logits[some], knee), targets[some], lead > 0)
+        return replace(found, lead=lead if lead.any() else None, knee=knee)
+
+    def likelihood(each: Calibration) -> float:
+        return float(np.sum(np.log(softmax(each(logits[some])) + 1e-12) * targets[some]))
+
+    return max(map(fitted, _KNEES), key=likelihood)
 
 
 def cut(scores: np.ndarray, count: int) -> float:

@@ -16,7 +16,7 @@ from pydantic import PositiveFloat
 from neurograph.support.errors import InputError
 from neurograph.support.settings import Settings
 from neurograph.tasks import metrics
-from neurograph.tasks.calibration import Calibration, leads, likeliest, softmax
+from neurograph.tasks.calibration import Calibration, of_classes, softmax
 from neurograph.tasks.readout import RARE, UNDECIDED, Decision
 from neurograph.tasks.scores import Score, Scores
 
@@ -114,9 +114,7 @@ class Task:
         """With the calibration that suits a network's `decision` on those validation samples."""
         logits = self.logits(decision.rates)
         targets = self.targets(data, rows)[:, : logits.shape[1]]
-        lead = leads(logits, targets)
-        fitted = likeliest(softmax, logits, targets, lead > 0)
-        return replace(self, calibration=replace(fitted, lead=lead if lead.any() else None))
+        return replace(self, calibration=of_classes(logits, targets))
 
     def decided(self, decision: Decision) -> Decision:
         """With each rare class wherever its lead puts it first."""

@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics as reference
 
 from neurograph.tasks import metrics
-from neurograph.tasks.calibration import leads, likeliest, sigmoid, softmax
+from neurograph.tasks.calibration import leads, likeliest, of_classes, sigmoid, softmax
 
 
 @pytest.mark.parametrize("decimals", [0, 8])
@@ -50,6 +50,14 @@ def test_calibration_undoes_overconfidence():
     assert fitted.scale == pytest.approx([0.2] * 3, rel=0.1)
     assert metrics.calibration_error(softmax(5 * logits), labels) > 0.15
     assert metrics.calibration_error(softmax(fitted(5 * logits)), labels) < 0.03
+
+
+def test_calibration_damps_logits_that_pile_up():
+    random = np.random.default_rng(0)
+    true = 2 * random.normal(size=(4000, 3))
+    labels = (true + random.gumbel(size=true.shape)).argmax(axis=1)
+    fitted = of_classes(np.sinh(true), np.eye(3)[labels])
+    assert np.abs(softmax(fitted(np.sinh(true))) - softmax(true)).max() < 0.05
 
 
 def test_calibration_finds_each_labels_offset():
