@@ -11,7 +11,7 @@ from typing import Any
 
 import neurograph
 
-SEEDS = range(3)
+SEEDS = range(2)
 READING: dict[str, dict[str, Any] | None] = {
     "us_counties": {"label": "margin", "task": "regression"},
     "humloc": {"label": [f"place{n}" for n in range(14)]},
