@@ -12,7 +12,7 @@ import neurograph
 from neurograph import InputError, load
 
 TEACHER = {"epochs": 60, "neighbour_weights": True, "hops": 0, "dropout": 0, "node_dropout": 0}
-QUICK = {"teachers": [TEACHER], "training.epochs": 100}
+QUICK = {"teachers": [TEACHER], "training.epochs": 200, "neurons.hidden": [16]}
 TAGS = ["warm", "=wet", "windy"]
 TASKS = {
     "regression": {"label": "price", "task": "regression", "ignore": TAGS},
@@ -100,10 +100,11 @@ def test_test_values_change_nothing_that_is_stored(files, task):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_the_precomputed_recipe_learns_them_too(files, task):
+def test_the_precomputed_recipe_learns_them_too(files, task, tmp_path):
     changes = {"teachers": QUICK["teachers"], "training.epochs": 60}
     run = neurograph.train(files, reading=TASKS[task], recipe="precomputed", changes=changes)
     assert not run.network.uses_edges and run.report["score"]["test"] > 0.7
+    assert neurograph.export(run, tmp_path / "network.nir", "nir")["steps"] == run.network.steps
 
 
 def test_targets_may_be_arrays_or_sets(frames):
