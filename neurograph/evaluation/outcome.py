@@ -40,7 +40,7 @@ def outcome(classifier: Classifier, rates: Rates, edges: Edges | None, rows: np.
     parts, events, filled, load = [], EventCounts(), 0, None
     for trains in classifier.batches(rates, rows):
         load = load or Load.of(network, trains, edges)
-        plain = plain_classes(network, trains.mean_rates(), counted)
+        plain = plain_classes(network, trains, counted)
         activity = emulate(network, trains, edges)
         parts.append((trains.nodes, plain, *activity.decide()))
         events, filled = events + activity.events, filled + trains.matrix.nnz

@@ -13,6 +13,8 @@ from neurograph.kernels.propagation import product
 from neurograph.network import INPUT, EdgeProjection, Network, Projection
 from neurograph.network.circuit import Synapses
 from neurograph.network.edges import Edges
+from neurograph.network.emulator import input_drive
+from neurograph.spikes import SpikeTrains
 
 SWEEPS = 3  # around a cycle, such as a graph's edges
 
@@ -60,6 +62,9 @@ class Counted:
             return spread(parts, values) * projection.gains.astype(np.float32)
         stored = Synapses("", "", projection.stored, windows=projection.windows).fan_out
         self.dense += values.shape[0] * projection.weights.size * projection.view.places
+        if isinstance(values, SpikeTrains):
+            self.sparse += int(stored @ values.counts()[1])
+            return input_drive(values, projection).sum(axis=0) / values.steps
         if not sparse.issparse(values):
             self.sparse += values.shape[0] * int(stored.sum())
             return projection.view.drive(values, projection.scaled)
@@ -69,5 +74,6 @@ class Counted:
         return product(values, projection.scaled.T.astype(np.float32))
 
 
-def plain_classes(network: Network, rates: sparse.csr_matrix, counted: Counted) -> np.ndarray:
+def plain_classes(network: Network, trains: SpikeTrains, counted: Counted) -> np.ndarray:
+    rates = trains if trains.encoder == "listed" else trains.mean_rates()
     return class_scores(network, rates, counted, lambda v: v.astype(np.float32)).argmax(axis=1)

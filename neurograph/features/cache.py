@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import pyarrow as pa
 from filelock import FileLock
 
 from neurograph.data import Data, Graph
@@ -91,7 +92,10 @@ def caching(folder: Path | None = None) -> Iterator[None]:
 
 
 def caching_if_large(data: Data) -> AbstractContextManager[None]:
-    return caching() if isinstance(data, Graph) and data.large else nullcontext()
+    if not (isinstance(data, Graph) and data.large):
+        return nullcontext()
+    pa.default_memory_pool().release_unused()  # what reading its tables left behind
+    return caching()
 
 
 def is_caching() -> bool:

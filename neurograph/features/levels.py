@@ -88,7 +88,7 @@ class Levels:
         lines = np.empty(np.cumsum(starts, out=starts)[-1], np.int32)
         if len(lines):
             fire_lines(*given, starts, lines, threads)
-        parts = np.ones(len(lines), np.float32), lines, starts
+        parts = np.broadcast_to(np.float32(1), len(lines)), lines, starts
         return sparse.csr_matrix(parts, (len(rows), self.inputs))
 
     def rates(self, graph: Graph, steps: int) -> Rates:

@@ -24,35 +24,50 @@ def edge_weight(coefficient: Any, gain: Any) -> Any:
 
 @njit(inline="always")
 def _send(
-    edges: Matrix, gains: np.ndarray, slot: Any, sign: float, first: int, drive: np.ndarray
+    edges: Matrix,
+    gains: np.ndarray,
+    slot: Any,
+    sign: float,
+    first: int,
+    drive: np.ndarray,
+    own: Any,
 ) -> int:
     (starts, targets, coefficients), reached = edges, 0
     node, channel = divmod(np.intp(slot), len(gains))
     gain = gains[channel] * np.float32(sign)
     for k in range(np.uintp(starts[first + node]), np.uintp(starts[first + node + 1])):
-        weight = edge_weight(coefficients[k], gain)
-        drive[np.uintp(targets[k]), np.uintp(channel)] += weight
-        reached += weight != 0
+        if own[0] <= targets[k] < own[1]:
+            weight = edge_weight(coefficients[k], gain)
+            drive[np.uintp(targets[k]), np.uintp(channel)] += weight
+            reached += weight != 0
     return reached
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, error_model="numpy", parallel=True)
 def deliver(
-    edges: Matrix, gains: np.ndarray, spikes: np.ndarray, first: int, drive: np.ndarray
+    edges: Matrix, gains: np.ndarray, spikes: np.ndarray, first: int, drive: np.ndarray, parts: int
 ) -> int:
     """Add to the (nodes, channels) `drive` what the flat `spikes` of the source nodes from `first`
     on send. Returns the synaptic operations; a weight that rounds to 0 is no synapse.
+
+    Each of the `parts` reads all spikes, and writes to its own share of the nodes.
     """
-    reached, whole = 0, len(spikes) - len(spikes) % WORD
-    for start in range(0, len(spikes), WORD):
-        bits = nonzero_bits(spikes, start) if start < whole else np.uint64(0)
-        for last in range(start, start if start < whole else len(spikes)):
-            bits |= np.uint64(spikes[last] != 0) << np.uint64(last - start)
-        while bits:
-            slot = start + np.intp(trailing_zeros(bits))
-            reached += _send(edges, gains, slot, spikes[slot], first, drive)
-            bits &= bits - np.uint64(1)
-    return reached
+    reached, whole = np.zeros(parts, np.int64), len(spikes) - len(spikes) % WORD
+    for part in prange(parts):
+        own, count = (
+            (len(drive) * np.int64(part) // parts, len(drive) * (np.int64(part) + 1) // parts),
+            0,
+        )
+        for start in range(0, len(spikes), WORD):
+            bits = nonzero_bits(spikes, start) if start < whole else np.uint64(0)
+            for last in range(start, start if start < whole else len(spikes)):
+                bits |= np.uint64(spikes[last] != 0) << np.uint64(last - start)
+            while bits:
+                slot = start + np.intp(trailing_zeros(bits))
+                count += _send(edges, gains, slot, spikes[slot], first, drive, own)
+                bits &= bits - np.uint64(1)
+        reached[part] = count
+    return int(reached.sum())
 
 
 @njit(cache=True, parallel=True, fastmath={"contract"})

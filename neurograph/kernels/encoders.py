@@ -124,10 +124,10 @@ def _integrating(inputs: np.ndarray, rates: np.ndarray, steps: int, events: Room
 
 @njit(cache=True, error_model="numpy")
 def _listed(slots: np.ndarray, marks: np.ndarray, width: np.uint32, events: Room) -> int:
-    """One spike in each slot, step x `width` + input, whose mark is not 0."""
+    """One spike in each slot, step x `width` + input, whose mark, if there are any, is not 0."""
     count, (which, when) = 0, events
     for k in range(len(slots)):
-        if marks[k]:
+        if not len(marks) or marks[k]:
             slot = np.uint32(slots[k])
             step = np.uint32(0) if slot < width else slot // width
             which[np.uintp(count)], when[np.uintp(count)] = slot - step * width, step

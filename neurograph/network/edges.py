@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numba
 import numpy as np
 from scipy import sparse
 
 from neurograph.kernels import edges as kernels
 from neurograph.spikes import SpikeTrains, joined
 from neurograph.support.errors import InputError
+
+_CACHED = 2**20  # neurons; beyond that, delivery waits for memory, and threads pay
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,9 @@ class Edges:
         """
         matrix, gains = self.coefficients(normalise), gains.astype(np.float32)
         parts = matrix.indptr, matrix.indices, matrix.data
+        threads = numba.get_num_threads() if drive.size > _CACHED else 1
         return sum(
-            kernels.deliver(parts, gains, sent.reshape(-1), first, drive)
+            kernels.deliver(parts, gains, sent.reshape(-1), first, drive, threads)
             for sent, first in ((spikes, 0), (outside, self.nodes))
             if sent is not None
         )

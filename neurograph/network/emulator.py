@@ -143,7 +143,8 @@ class _Run:
             )
             return drive
         if projection.source == INPUT:
-            added = self._inputs[id(projection)][step : step + self.span]
+            added, rest = np.split(self._inputs[id(projection)], [self.span])
+            self._inputs[id(projection)] = rest if len(rest) else rest.copy()  # which frees it
         else:
             added = projection.view.drive(traces[projection.source].spikes, projection.scaled)
         if drive is None and len(added) == self.span:
@@ -181,6 +182,8 @@ def emulate(network: Network, trains: SpikeTrains, edges: Edges | None = None) -
             spans.append(
                 [listed(traces[n].spikes, p.signs, batch.nodes) for n, p in populations.items()]
             )
+            if len(spans) * run.span < network.steps:
+                traces.clear()  # before the next step allocates its own
         for own, *sequence in zip(parts.values(), *spans, strict=True):
             own.append(in_sequence(sequence))
         if network.ties == "membrane":

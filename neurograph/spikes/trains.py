@@ -105,10 +105,13 @@ class SpikeTrains:
 
     @cached_property
     def _source(self) -> Rows:
+        values = self.rates.data
+        if self.encoder == "listed" and values.strides == (0,) and values[:1].all():
+            values = np.empty(0, np.float32)  # one mark stands for all, and takes no memory
         return Rows(
             self.rates.indptr,
             self.rates.indices,
-            self.rates.data,
+            np.ascontiguousarray(values),
             np.ascontiguousarray(self.rows),
             np.ascontiguousarray(self.nodes),
             int(self.rates_per_node.max(initial=0)),

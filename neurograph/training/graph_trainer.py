@@ -28,7 +28,7 @@ _MANY_COLUMNS = 32  # fewer get less dropout, since each then matters too much
 _LATER_RATE = 0.004  # the learning rate of later layers' weights, as a share of the recipe's
 _INPUT_GAIN_RATE = 0.03
 _NEURONS_AN_UPDATE = 8192  # how an epoch counts towards `training.updates`
-_FEW_NODES, _STEEPEST = 4000, 2
+_FEW_NODES, _VERY_MANY_NODES, _STEEPEST = 4000, 40_000, 2
 _FEWEST_SPIKES, _SILENCE_COST = 1.5, 0.02  # of the taught class; the loss of each that is lacking
 
 
@@ -106,6 +106,8 @@ class GraphTrainer(Trainer):
         self.columns = np.append(levels.column, np.full(CONSTANT, -1))
         many = len(np.unique(levels.column)) / _MANY_COLUMNS
         self.scarcity = scarcity(len(trains))
+        # A gain above 1 can run away on other edges, unless very many nodes vouch for it.
+        self.freedom = 2 if len(trains) >= _VERY_MANY_NODES else 1
         self.dropout = self.layer.dropout * min(many, 1) * self.scarcity
         first, neurons = network.blocks[0], recipe.neurons
         unit = _UNIT * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
@@ -126,7 +128,10 @@ class GraphTrainer(Trainer):
         }
         return [
             {"params": self.named(".original"), "betas": (0.9, 0.99), **columns},
-            {"params": self.named(".edge_gain"), "lr": self.layer.gain_learning_rate},
+            {
+                "params": self.named(".edge_gain"),
+                "lr": self.layer.gain_learning_rate * self.freedom**2,
+            },
             {"params": self.named(".input_gain"), "lr": _INPUT_GAIN_RATE},
             later,
             thresholds,
@@ -166,8 +171,9 @@ class GraphTrainer(Trainer):
     def clip(self) -> None:
         for block in self.network.blocks[1:]:
             block.clip()
+        limit = abs(self.layer.gain) * self.freedom
         for gain in self.named(".edge_gain"):
-            gain.clamp_(-abs(self.layer.gain), abs(self.layer.gain))
+            gain.clamp_(-limit, limit)
 
     def finish(self) -> None:
         """Leave the first block with plain weights."""

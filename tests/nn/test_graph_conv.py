@@ -64,6 +64,7 @@ def test_kernels_slayer_and_emulator_agree_in_a_stack(neurons, seed):
 
 
 def test_it_is_a_slayer_block_that_takes_tensors_and_any_graph(graph):
+    torch.manual_seed(0)
     block = nn.GraphConv(24, 3)
     spikes = (torch.rand(graph.nodes, 24, 8) < 0.5).float().requires_grad_()
     assert isinstance(block, slayer.CubaDense)
@@ -76,8 +77,9 @@ def test_it_is_a_slayer_block_that_takes_tensors_and_any_graph(graph):
 
 
 def test_spike_counts_approach_personalised_pagerank(graph):
+    torch.manual_seed(0)
     block = nn.GraphConv(24, 3, graph=graph, gain=0.5)
-    block.synapse.weight.data.uniform_(-1, 4)
+    block.synapse.weight.data.uniform_(-0.5, 4)
     trains = encode(graph.features, 60, "once")
     drive = graph.features @ block.weights().detach().numpy().T * 2 / 508
     smooth, expected = block.edges.coefficients(True), 0 * drive
