@@ -61,12 +61,13 @@ class Counted:
             parts = matrix.indptr, matrix.indices, matrix.data
             return spread(parts, values) * projection.gains.astype(np.float32)
         stored = Synapses("", "", projection.stored, windows=projection.windows).fan_out
-        self.dense += values.shape[0] * projection.weights.size * projection.view.places
+        nodes = len(values) if isinstance(values, SpikeTrains) else values.shape[0]
+        self.dense += nodes * projection.weights.size * projection.view.places
         if isinstance(values, SpikeTrains):
             self.sparse += int(stored @ values.counts()[1])
             return input_drive(values, projection).sum(axis=0) / values.steps
         if not sparse.issparse(values):
-            self.sparse += values.shape[0] * int(stored.sum())
+            self.sparse += nodes * int(stored.sum())
             return projection.view.drive(values, projection.scaled)
         self.sparse += int(stored @ entering(values.indices, len(stored)))
         if projection.windows:
