@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
     rows: np.ndarray  # those samples: the ones asked for, or all of a graph's nodes
     decision: Decision
-    plain_rates: np.ndarray  # of the rate model's outputs
+    plain: np.ndarray  # what the rate model predicts
     events: EventCounts
     filled: float  # the inputs whose rate is not 0
     dense_macs: float  # of the rate model
@@ -40,7 +40,7 @@ def outcome(classifier: Classifier, rates: Rates, edges: Edges | None, rows: np.
     parts, events, filled, load = [], EventCounts(), 0, None
     for trains in classifier.batches(rates, rows):
         load = load or Load.of(network, trains, edges)
-        plain = plain_rates(network, trains, counted)
+        plain = classifier.task.read(plain_rates(network, trains, counted))
         activity = emulate(network, trains, edges)
         parts.append((trains.nodes, plain, *activity.decide()))
         events, filled = events + activity.events, filled + trains.matrix.nnz

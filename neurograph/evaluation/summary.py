@@ -79,7 +79,7 @@ def evaluate(
         scanned = test.filled if rates.scanned is None else rates.scanned
         layer = rates.layer_macs + rates.shared_macs / len(split.test)
         host = HostWork(propagation, float(scanned + test.events.input_spikes), layer)
-        plain = task.measure(task.read(test.plain_rates[tested]), task.truth(data, split.test))
+        plain = task.measure(test.plain[tested], task.truth(data, split.test))
         others |= own_baselines(test, plain, host)
         results: Results = {
             "steps": network.steps,

@@ -147,8 +147,7 @@ class Task:
 
     def read(self, rates: np.ndarray) -> np.ndarray:
         """The same, from output rates that need not have been spikes."""
-        lead = self.calibration and self.calibration.lead
-        return self.chosen(rates if lead is None else self.logits(rates) + lead)
+        return self.chosen(rates)
 
     def measure(self, predicted: np.ndarray, truth: np.ndarray) -> float:
         """More is better. An undecided sample counts as wrong."""

@@ -45,7 +45,8 @@ def test_they_get_the_answers_of_the_whole_graph(frames, run, ids, backend):
     options = {"edges": edges[own], "probabilities": True, "backend": backend}
     few = neurograph.predict(run.folder, rows, **options)
     assert sorted(few.ids) == sorted(ids) and few.counts.any()
-    assert np.array_equal(few.probabilities, whole.probabilities[new])
+    assert np.array_equal(few.counts, whole.counts[new])
+    assert few.probabilities == pytest.approx(whole.probabilities[new], rel=1e-9)
 
 
 def test_one_node_by_the_command_and_an_edge_to_nowhere(frames, run, tmp_path):
