@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -23,15 +24,19 @@ from neurograph.training.graph_trainer import GraphTrainer, Lesson, scarcity
 from neurograph.training.imitation import grown, mixed
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
-from neurograph.training.recipe import Recipe, Search
+from neurograph.training.recipe import Recipe, Search, load_recipe
 
 _CLOSE_ENOUGH = 0.83  # the share of untaught nodes on which a network agrees with its teachers
+# A network that knows nodes by their identity meets no new ones, so it should memorise.
+_BY_HEART = {"edges.dropout": 0.0, "edges.imitations": 0, "edges.hops": 0}
 
 
 class InSpikes(NodeMethod):
     """Its networks learn the whole graph, or the sample of a large one, and imitations of it."""
 
     def __init__(self, job: Job) -> None:
+        if job.data.structural:
+            job = replace(job, recipe=load_recipe(job.recipe, changes=_BY_HEART))
         super().__init__(job)
         assert job.recipe.edges is not None
         if self.device not in (None, CPU):
