@@ -1,6 +1,6 @@
 """Time neurograph beside its peers in one run, and write the tables of docs/speed.md.
 
-    python benchmarks/speed.py [stages] [lava] [loading] [scale] [sampling] [gpu]
+    python benchmarks/speed.py [stages] [lava] [loading] [scale] [precomputed] [sampling] [gpu]
 
 Run it on an otherwise idle machine.
 """
@@ -171,17 +171,25 @@ def _command(*arguments: object) -> tuple[dict, list[str]]:
     ]
 
 
-def scale() -> str:
+def _from_files(recipe: str, names: Iterable[str]) -> str:
     rows = []
-    for name, sizes in SIZES.items():
-        run = Path(SCRATCH.name, f"run of {name}")
-        report, training = _command("train", source(name), "--out", run)
+    for name in names:
+        run = Path(SCRATCH.name, f"{recipe} run of {name}")
+        report, training = _command("train", source(name), "--recipe", recipe, "--out", run)
         _, predicting = _command("predict", run, source(name), "--to", run / "answers.csv")
         accuracies = (f"{report[each]['test']:.1%}" for each in ("accuracy", "teacher"))
-        rows.append([name, *(f"{size:,}" for size in sizes), *training, *predicting, *accuracies])
+        rows.append([name, *(f"{n:,}" for n in SIZES[name]), *training, *predicting, *accuracies])
         print(*rows[-1], report["seconds"], file=sys.stderr)
     header = "Graph, Nodes, Edges, Features, `train` (s), GB, `predict` (s), GB, Accuracy, Teachers"
     return markdown_table(header.split(", "), rows)
+
+
+def scale() -> str:
+    return _from_files("default", ["2M nodes"])
+
+
+def precomputed() -> str:
+    return _from_files("precomputed", SIZES)
 
 
 def sampling() -> str:
@@ -191,7 +199,8 @@ def sampling() -> str:
         graph, cells = neurograph.load(name), []
         for large in graphs.LARGE, graph.nodes // 5:  # a sample is half of that
             with mock.patch.object(graphs, "LARGE", large):
-                cells.append(f"{neurograph.train(graph).report['accuracy']['test']:.1%}")
+                report = neurograph.train(graph, recipe="precomputed").report
+            cells.append(f"{report['accuracy']['test']:.1%}")
         rows.append([name, f"{graph.nodes:,}", *cells])
     return markdown_table(["Graph", "Nodes", "Whole", "From samples of a tenth"], rows)
 
@@ -205,7 +214,9 @@ def gpu() -> str:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (stages, lava, loading, scale, sampling, gpu)}
+    parts = {
+        each.__name__: each for each in (stages, lava, loading, scale, precomputed, sampling, gpu)
+    }
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = (
         f"Measured on {psutil.cpu_count()} cores ({processor[1] if processor else 'unnamed'}, "

@@ -30,7 +30,6 @@ from neurograph.training.sampling import Sample
 _ROWS = 2**17
 _REFRESH = 5  # epochs between updates of the consistency target
 _TURN = 10  # epochs on one sample of a large graph
-_RAISED = 0.5  # the part of an even share that an overlooked class's labels are repeated to
 _MEMORY = 0.93  # of the running mean of the weights, each epoch
 
 Product = Callable[[torch.Tensor, float], torch.Tensor]  # as an `Operator` is
@@ -180,12 +179,12 @@ class Teachers:
             self._learn(job, sample, resample, repeats, "weighted teacher")
 
     def _repeats(self, job: Job) -> np.ndarray:
-        """How many times each class's labels should count."""
+        """How many times each class's labels should count, to give a rare one an even share."""
         graph, train, held = job.data, job.split.train, job.split.validation
         shares = np.bincount(graph.labels[train], minlength=graph.classes) / len(train)
         rare = (shares > 0) & (shares < job.recipe.training.rare_share)
         rare &= overlooked(self.beliefs[held], job.task.targets(graph, held))
-        return np.ceil(_RAISED / graph.classes / np.where(rare, shares, 1)).astype(int)
+        return np.ceil(1 / graph.classes / np.where(rare, shares, 1)).astype(int)
 
     def _learn(
         self,

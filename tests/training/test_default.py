@@ -39,7 +39,8 @@ def test_new_nodes_keep_up_with_logistic_regression_where_own_features_are_weak(
     run, known = neurograph.run(old, baselines=False), old.split.train
     rival = LogisticRegression().fit(propagated(old)[known], old.labels[known])
     found = neurograph.predict(run, whole).classes == np.array(whole.class_names)[whole.labels]
-    assert found[600:].mean() >= rival.score(propagated(whole)[600:], whole.labels[600:]) - 0.01
+    theirs = rival.score(propagated(whole)[600:], whole.labels[600:])
+    assert found[600:].mean() >= theirs - 0.02  # which is the standard error of 300 nodes
     assert len(run.network.populations) == 3 and run.report["lava"]["passed"]
     assert neurograph.simulate(run, limit=20)["lava"]["passed"]
 
