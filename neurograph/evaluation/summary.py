@@ -47,7 +47,15 @@ def evaluate(
     baselines: bool,
 ) -> tuple[Classifier, Evidence, Results]:
     stopwatch, classifier = method.job.stopwatch, chosen.classifier
-    if len(data.labels) > len(method.job.data.labels):
+    seen, known, calibrated = method.job.data, method.job.split.validation, None
+    if len(data.labels) > len(seen.labels):
+        if isinstance(
+            data, Graph
+        ):  # hidden test nodes are no neighbours for the calibration either
+            alone = outcome(classifier, chosen.rates, classifier.edges(seen), known)
+            calibrated = classifier.task.calibrated(
+                alone.decision.take(alone.places(known)), seen, known
+            )
         with stopwatch("features"):
             chosen = replace(chosen, rates=classifier.rates(data))
     trained, others, measured, task = {}, {}, None, method.job.task
@@ -72,7 +80,7 @@ def evaluate(
         held = test if network.uses_edges else outcome(classifier, rates, edges, split.validation)
         tested, validated = test.places(split.test), held.places(split.validation)
         decisions = test.decision.take(tested), held.decision.take(validated)
-        task = classifier.task.calibrated(decisions[1], data, split.validation)
+        task = calibrated or classifier.task.calibrated(decisions[1], data, split.validation)
         classifier = replace(classifier, calibration=task.calibration)
         scores = task.scores(*decisions, data, split)
         propagation, clipped = rates.survey()

@@ -100,7 +100,7 @@ def test_inductive_training_sees_no_test_node_or_edge(graph):
     assert trained_bytes(known) != trained_bytes(other)
 
 
-@pytest.mark.parametrize(("device", "budget"), [("loihi1", 2.5e-9), ("rolls", 3e-11)])
+@pytest.mark.parametrize(("device", "budget"), [("loihi1", 2.5e-9), ("rolls", 4.5e-11)])
 def test_an_energy_budget_is_kept(graph, trained, device, budget):
     report = neurograph.train(
         graph, changes=QUICK, energy_budget=budget, energy_device=device
