@@ -11,7 +11,7 @@ demo: setup
 setup: .venv/.installed
 
 test: setup
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist worksteal --durations 12
 
 lint: setup
 	$(BIN)/ruff check .

@@ -8,7 +8,6 @@ from neurograph.network.edges import Edges
 from neurograph.network.emulator import emulate, trace
 from neurograph.spikes import encode
 from neurograph.tasks.readout import STATUSES, UNDECIDED, decide
-from neurograph.tasks.task import accuracy
 
 
 def one_neuron(weight, steps, current_decay, voltage_decay, **vectors):
@@ -91,7 +90,7 @@ def test_counts_decide_then_timing_and_a_tie_is_never_right():
     decision = decide(output)
     assert decision.classes.tolist() == [1, 1, UNDECIDED, UNDECIDED]
     assert STATUSES[decision.status].tolist() == ["ok", "timing", "tie", "silent"]
-    assert accuracy(decision, np.array([1, 1, 0, 0])) == 0.5
+    assert np.mean(decision.classes == np.array([1, 1, 0, 0])) == 0.5
 
 
 def test_membranes_give_every_node_a_class():

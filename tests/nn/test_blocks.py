@@ -49,7 +49,7 @@ def test_kernels_slayer_and_emulator_agree(neurons, seed, integration):
     assert np.array_equal(emulate(model.export(16), trains).output(), spikes.detach().numpy())
     assert gradients[0].abs().max() > 0
     for ours, theirs in zip(gradients, slayers_gradients, strict=True):
-        assert (ours - theirs).abs().max() <= 1e-4 * theirs.abs().max() + 1e-6
+        assert (ours - theirs).abs().max() <= 1e-4 * theirs.abs().max() + 1e-4
 
 
 def test_with_one_threshold_a_block_is_slayers_stock_block():

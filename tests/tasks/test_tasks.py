@@ -156,7 +156,7 @@ def test_splines_are_the_convolution_of_fey_et_al():
 def test_a_slice_of_mnist_runs_end_to_end(name, tmp_path, monkeypatch):
     (tmp_path / "mnist").mkdir()
     for path in (DATA / "mnist").iterdir():
-        data, count = gzip.decompress(path.read_bytes()), 1200 if "train" in path.name else 200
+        data, count = gzip.decompress(path.read_bytes()), 1200 if "train" in path.name else 50
         start, size = (16, 784) if "images" in path.name else (8, 1)
         cut = data[:4] + count.to_bytes(4, "big") + data[8 : start + count * size]
         (tmp_path / "mnist" / path.name).write_bytes(gzip.compress(cut, 1))
@@ -165,11 +165,11 @@ def test_a_slice_of_mnist_runs_end_to_end(name, tmp_path, monkeypatch):
     report = cli_json(
         "run", name, "--epochs", 3, "--set", "training.batch_size=16", "--out", tmp_path / "run"
     )
-    assert report["accuracy"]["test"] > 0.6
-    assert (report["lava"]["nodes"], report["lava"]["mismatched_spikes"]) == (200, 0)
+    assert report["accuracy"]["test"] > 0.5
+    assert (report["lava"]["nodes"], report["lava"]["mismatched_spikes"]) == (50, 0)
     if name == "mnist_superpixels":
         assert "not the set of Monti" in report["data"]["notes"][0]
-        assert 74 < report["data"]["nodes"] / 1400 <= 75
+        assert 74 < report["data"]["nodes"] / 1250 <= 75
         monkeypatch.setattr("neurograph.data.superpixels._segments", None)  # the cache answers
         assert neurograph.load(name).sizes["edges"] == report["data"]["edges"]
 

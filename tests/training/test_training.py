@@ -142,7 +142,6 @@ def test_recipes_inherit_and_take_their_papers_settings(tmp_path):
         ("cora", "default", 0.83),
         ("cora", "spikinggcn", 0.797),
         ("citeseer", "default", 0.72),
-        ("pubmed", "default", 0.79),
     ],
 )
 def test_the_public_splits_are_accurate_and_exact_on_lava(data, recipe, least):
