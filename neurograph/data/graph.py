@@ -154,7 +154,7 @@ def finish(name: str, adjacency: Any, features: Any, notes: Sequence[str], **fie
     linked = adjacency.nnz or fields.get("links") is not None
     missing = np.isnan(features.data.max(initial=0))
     facts = {
-        f"Self-loops dropped, since every node gets one: {loops:,}.": loops,
+        f"Self-loops dropped, since every node hears itself: {loops:,}.": loops,
         f"Edges dropped, since their weight is 0: {zeros:,}.": zeros,
         "Edges are undirected, and repeats count once.": merged,
         "Edge weights are used.": (adjacency.data != 1).any(),
