@@ -168,7 +168,8 @@ def tangled_case(seed, kind, on_graph=True, nodes=9):
         projections.append(Projection(source, target, weights, int(random.integers(3)), skips))
     for source, target in [("a", "a"), ("a", "b"), ("out", "out")] * on_graph:
         gains = random.integers(-150, 400, sizes[source])
-        projections.append(EdgeProjection(source, target, gains, bool(random.integers(2))))
+        relation = ("summed", "normalised")[random.integers(2)]
+        projections.append(EdgeProjection(source, target, gains, relation))
     ties = "membrane" if on_graph and kind == "subtract" else "timing"
     network = Network(8, populations, tuple(projections), ("out",), 11, ties)
     trains = encode(random.random((nodes, 8)), 11, "bernoulli", seed=seed)

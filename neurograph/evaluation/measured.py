@@ -41,7 +41,7 @@ def workloads(
     edges, held = Edges.of(graph.adjacency), dict[int, Any]()
     for each in network.projections:
         if isinstance(each, EdgeProjection):
-            matrix = as_tensor(edges.coefficients(each.normalise).T.tocsr()).to(device)
+            matrix = as_tensor(edges.coefficients(each.relation).T.tocsr()).to(device)
             held[id(each)] = matrix, tensor(each.gains)
         else:
             held[id(each)] = None, tensor(each.scaled.T)

@@ -55,7 +55,7 @@ class Counted:
     def __call__(self, projection: Projection | EdgeProjection, values: Any) -> np.ndarray:
         if isinstance(projection, EdgeProjection):
             assert self.edges is not None
-            matrix = self.edges.coefficients(projection.normalise)
+            matrix = self.edges.coefficients(projection.relation)
             self.dense += matrix.nnz * len(projection.gains)
             self.sparse += int(np.diff(matrix.indptr) @ np.count_nonzero(values, axis=1))
             parts = matrix.indptr, matrix.indices, matrix.data

@@ -53,12 +53,12 @@ class Synapses:
     exponent: int = 0
     windows: Windows | None = None
     delay: int = 0  # beyond the step that every synapse takes
-    # For synapses along edges: whether those are normalised. One node's `weights` are the gains.
-    normalise: bool | None = None
+    # For synapses along edges: which coefficients they have. One node's `weights` are the gains.
+    relation: str | None = None
 
     @property
     def along_edges(self) -> bool:
-        return self.normalise is not None
+        return self.relation is not None
 
     @property
     def matrix(self) -> sparse.csr_matrix:
@@ -141,7 +141,7 @@ def _synapses(network: Network, projection: Projection | EdgeProjection) -> Syna
     delay = max(network.depth[target] - network.depth.get(source, 0) - 1, 0)
     if isinstance(projection, EdgeProjection):
         gains = sparse.csr_matrix(np.kron(twins, np.diag(projection.gains)))
-        return Synapses(source, target, gains, delay=delay, normalise=projection.normalise)
+        return Synapses(source, target, gains, delay=delay, relation=projection.relation)
     weights = projection.weights if twins.size == 1 else np.kron(twins, projection.weights)
     stored = sparse.csr_matrix(weights) if projection.sparse else weights
     synapses = Synapses(source, target, stored, projection.exponent, projection.windows)

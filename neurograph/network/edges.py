@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.kernels import edges as kernels
+from neurograph.network.projections import NORMALISED, SUMMED
 from neurograph.spikes import SpikeTrains, joined
 from neurograph.support.errors import InputError
 
@@ -26,7 +27,7 @@ class Edges:
     """
 
     weights: sparse.csr_matrix  # (sources, nodes)
-    normalised: np.ndarray  # the same entries over the square roots of both ends' degrees
+    relations: dict[str, np.ndarray]  # other coefficients of the same entries, by name
     boundary: dict[str, SpikeTrains] = field(default_factory=dict)  # by population
 
     @classmethod
@@ -35,7 +36,8 @@ class Edges:
         matrix = sparse.csr_matrix(adjacency, dtype=np.float32)
         if matrix.shape[0] != matrix.shape[1] or not matrix.data.min(initial=0) >= 0:
             raise InputError("An adjacency matrix must be square, with no negative weight.")
-        return cls(matrix, kernels.normalise((matrix.indptr, matrix.indices, matrix.data)))
+        parts = matrix.indptr, matrix.indices, matrix.data
+        return cls(matrix, {NORMALISED: kernels.normalise(parts)})
 
     @property
     def nodes(self) -> int:
@@ -46,18 +48,23 @@ class Edges:
         """The edges into each node."""
         return kernels.entering(self.weights.indices, self.nodes)
 
-    def coefficients(self, normalise: bool) -> sparse.csr_matrix:
-        return self._normalised if normalise else self.weights
+    def coefficients(self, relation: str) -> sparse.csr_matrix:
+        """(sources, nodes). An edge that the relation does not use has a stored 0."""
+        if relation not in self._matrices:
+            known = ", ".join(self._matrices)
+            raise InputError(f"This graph has no '{relation}' edges, only these: {known}.")
+        return self._matrices[relation]
 
     @cached_property
-    def _normalised(self) -> sparse.csr_matrix:
-        layout = self.weights.indices, self.weights.indptr
-        return sparse.csr_matrix((self.normalised, *layout), self.weights.shape)
+    def _matrices(self) -> dict[str, sparse.csr_matrix]:
+        layout, shape = (self.weights.indices, self.weights.indptr), self.weights.shape
+        others = {n: sparse.csr_matrix((v, *layout), shape) for n, v in self.relations.items()}
+        return {SUMMED: self.weights, **others}
 
     def deliver(
         self,
         gains: np.ndarray,
-        normalise: bool,
+        relation: str,
         spikes: np.ndarray,
         outside: np.ndarray | None,
         drive: np.ndarray,
@@ -66,7 +73,7 @@ class Edges:
 
         Returns the synaptic operations.
         """
-        matrix, gains = self.coefficients(normalise), gains.astype(np.float32)
+        matrix, gains = self.coefficients(relation), gains.astype(np.float32)
         parts = matrix.indptr, matrix.indices, matrix.data
         threads = numba.get_num_threads() if drive.size > _CACHED else 1
         return sum(
@@ -102,4 +109,5 @@ class Edges:
             for name, each in spikes.items()
             if len(others)
         }
-        return Edges(sparse.csr_matrix(weights, shape), self.normalised[places.data], boundary)
+        relations = {name: each[places.data] for name, each in self.relations.items()}
+        return Edges(sparse.csr_matrix(weights, shape), relations, boundary)

@@ -139,7 +139,7 @@ class _Run:
             spikes, gains = traces[projection.source].spikes[0], projection.gains
             outside = self.edges.replay(projection.source, len(gains), step)
             self.edge_operations += self.network.populations[projection.target].signs * (
-                self.edges.deliver(gains, projection.normalise, spikes, outside, drive[0])
+                self.edges.deliver(gains, projection.relation, spikes, outside, drive[0])
             )
             return drive
         if projection.source == INPUT:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 INPUT = "input"  # the source that stands for the host's spikes
 MAX_EXPONENT = 7
+# An edge's coefficient is its weight, or that over the square roots of both ends' degrees.
+SUMMED, NORMALISED = "summed", "normalised"
 
 
 @dataclass(frozen=True)
@@ -82,13 +84,13 @@ class EdgeProjection:
     """Synapses along the graph's edges, from each neuron to its like at every neighbour.
 
     A synapse weighs its neuron's gain x its edge's coefficient, rounded to an even 8-bit number.
-    The coefficient is the edge's weight, over the square root of both ends' degrees if `normalise`.
+    The `relation` says which of the graph's sets of coefficients that is.
     """
 
     source: str
     target: str
     gains: np.ndarray
-    normalise: bool = True
+    relation: str = NORMALISED
 
     def __post_init__(self) -> None:
         refuse(f"the edges from {self.source} to {self.target}", self._faults())

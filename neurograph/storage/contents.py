@@ -47,6 +47,7 @@ _KINDS: dict[str, Any] = {
     "column": Column,
     "calibration": Calibration,
 }
+_RELATION = "relations/"
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _REVIVED: dict[str, Any] = {
     "windows": lambda values: Windows(*values),
@@ -148,7 +149,8 @@ def pack_evidence(evidence: Evidence) -> bytes:
     arrays |= {"nodes": trains.nodes, **_matrix_arrays("rates", trains.matrix)}
     boundary = edges.boundary if edges else {}
     if edges:
-        arrays |= {"normalised": edges.normalised, **_matrix_arrays("edges", edges.weights)}
+        arrays |= _matrix_arrays("edges", edges.weights)
+        arrays |= {f"{_RELATION}{name}": each for name, each in edges.relations.items()}
     for name, spikes in boundary.items():
         arrays |= _matrix_arrays(f"boundary/{name}", spikes.matrix)
     header = {"encoder": trains.encoder, "boundary": list(boundary)}
@@ -167,7 +169,9 @@ def read_evidence(path: Path, classifier: Classifier) -> Evidence:
                 name: encode(_matrix(f"boundary/{name}", arrays), steps, "listed")
                 for name in header["boundary"]
             }
-            edges = Edges(_matrix("edges", arrays), arrays["normalised"], boundary)
+            named = (name for name in arrays if name.startswith(_RELATION))
+            relations = {name.removeprefix(_RELATION): arrays[name] for name in named}
+            edges = Edges(_matrix("edges", arrays), relations, boundary)
         tested = arrays["places"], arrays["labels"], arrays["spikes"]
         graph = tuple(header.get("ids", ())), header.get("unit", 1.0)
         return Evidence(Input(trains, edges), *tested, *graph)

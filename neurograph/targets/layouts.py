@@ -119,7 +119,7 @@ def _along_edges(
 ) -> Synapses:
     """From each line to its node's neighbours. A weight that rounds to 0 is no synapse."""
     size, gains = synapses.weights.shape[0], sparse.csc_matrix(synapses.weights)[:, neuron].tocoo()
-    reached = edges.coefficients(bool(synapses.normalise))[node[gains.col]].tocoo()
+    reached = edges.coefficients(str(synapses.relation))[node[gains.col]].tocoo()
     weights = edge_weight(reached.data, gains.data.astype(np.float32)[reached.row])
     places = reached.col * size + gains.row[reached.row], gains.col[reached.row]
     wide = sparse.csr_matrix((weights.astype(np.int16), places), (edges.nodes * size, len(node)))

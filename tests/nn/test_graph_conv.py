@@ -28,7 +28,7 @@ def stack(seed, neurons):
     blocks = torch.nn.Sequential(
         nn.GraphConv(12, 6, neurons, edges),
         nn.Dense(6, 5, nn.Neurons(threshold=0.3)),
-        nn.GraphConv(5, 3, neurons, edges, gain=0.3, normalise=False),
+        nn.GraphConv(5, 3, neurons, edges, gain=0.3, relation="summed"),
         nn.GraphConv(3, 3, neurons, edges, gain=-0.2, input_gain=0.7),
     )
     for block in blocks:
@@ -82,7 +82,7 @@ def test_spike_counts_approach_personalised_pagerank(graph):
     block.synapse.weight.data.uniform_(-0.5, 4)
     trains = encode(graph.features, 60, "once")
     drive = graph.features @ block.weights().detach().numpy().T * 2 / 508
-    smooth, expected = block.edges.coefficients(True), 0 * drive
+    smooth, expected = block.edges.coefficients("normalised"), 0 * drive
     for _ in range(30):  # a neuron keeps half a spike on average
         expected = np.maximum(drive + 0.5 * smooth @ expected - 0.5, 0)
     counts = block(trains).sum(dim=2).detach().numpy()
