@@ -13,3 +13,9 @@ class Images(Task):
 
 class Graphs(Task):
     name, one, recipe, on_lava = "graphs", "a graph", "graphs", 1000
+
+
+class Spikes(Task):
+    """Samples that a user gives as spikes."""
+
+    name, one, recipe = "spikes", "a sample", "default"

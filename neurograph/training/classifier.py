@@ -11,6 +11,7 @@ import numpy as np
 from neurograph.data import Schema
 from neurograph.features import Levels, Preprocessing
 from neurograph.features.cleaning import without_features, without_unit
+from neurograph.features.given import Given
 from neurograph.features.matching import Match, with_columns
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
@@ -27,7 +28,7 @@ from neurograph.training.recipe import Recipe
 if TYPE_CHECKING:
     from scipy import sparse
 
-Inputs = Levels | Preprocessing | Pixels | Splines | Pairs
+Inputs = Levels | Preprocessing | Pixels | Splines | Pairs | Given
 _BATCH_VALUES, _LARGEST_BATCH = 2**25, 2**16
 
 

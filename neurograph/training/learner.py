@@ -38,7 +38,8 @@ class Learner(ABC):
     title: str
     epochs: int
     interval = 1  # epochs from one score to the next
-    patience: int | None = None  # epochs without a better score that end the second half
+    patience: int | None = None  # epochs without a better score that end the training
+    least_share = 0.5  # of the epochs, which patience never cuts
     keeps_last = False
 
     @abstractmethod
@@ -58,6 +59,8 @@ class Learner(ABC):
         with progress.bar(self.title, self.epochs) as advance:
             advance(len(history.loss))
             for number in range(len(history.loss), self.epochs):
+                if self._stalled(history):
+                    break
                 started = time.perf_counter()
                 history.loss.append(self.epoch(number))
                 history.seconds.append(time.perf_counter() - started)
@@ -71,13 +74,18 @@ class Learner(ABC):
                 if checkpoint and checkpoint.due:
                     checkpoint.put(stage, self._state(history, best))
                 advance(1)
-                stalled = self.patience and number - history.kept_epoch >= self.patience
-                if due and stalled and number >= self.epochs // 2:
-                    break
         if checkpoint:
             checkpoint.put(stage, self._state(history, best))
         load_weights(self.model, best)
         return history
+
+    def _stalled(self, history: History) -> bool:
+        last = len(history.loss) - 1
+        if not self.patience or last < 0 or history.validation[last] is None:
+            return False
+        return last - history.kept_epoch >= self.patience and last >= int(
+            self.least_share * self.epochs
+        )
 
     def _state(self, history: History, best: Arrays) -> Arrays:
         moments = self.optimiser.state_dict()["state"]

@@ -27,7 +27,7 @@ from neurograph.tasks import TASKS, Task
 from neurograph.tasks.task import Objective
 
 MAX_STEPS = 16384
-_ENCODED = [task for task in TASKS if task not in OF_NODES]
+_ENCODED = [task for task in TASKS if task not in (*OF_NODES, "spikes")]
 
 
 class Training(Objective):
@@ -94,7 +94,7 @@ def _refuse_in_spikes(fields: Mapping[str, object]) -> None:
 
 class Recipe(Settings):
     name: str = "custom"
-    predicts: Literal["nodes", "regression", "multilabel"] = "nodes"  # set from a graph's targets
+    predicts: Literal["nodes", "regression", "multilabel", "spikes"] = "nodes"  # set from the data
     steps: int = Field(default=32, ge=1, le=MAX_STEPS)
     encoder: Literal["bernoulli", "rate", "if", "once"] = "rate"
     features: Features = Features()
