@@ -57,6 +57,9 @@ def reading(
         str | None,
         table_option("regression or multilabel; nodes, images, graphs or ratings, if unclear."),
     ] = None,
+    directed: Annotated[
+        bool, table_option("Keep the edges' direction, with synapses each way.", "--directed")
+    ] = False,
 ) -> Result:
     given = locals() | {"columns": dict(each.rpartition("=")[::2] for each in columns or [])}
     if label:

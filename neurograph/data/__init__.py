@@ -29,6 +29,7 @@ def load(
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     task: str | None = None,
+    directed: bool = False,
     trained: Schema | None = None,
     known: Callable[[], Sequence[str]] | None = None,
 ) -> Any:
@@ -38,8 +39,9 @@ def load(
     `edges` and `features` are paths, frames or matrices. `label`, `id` and `ignore` name columns,
     and `label` may be an array, or a list of names for several labels or numbers a node.
     `columns` gives other roles by name, as {"zip": "category"}.
-    `decimal` and `task` settle what cannot be told. With a run's `trained` Schema, no labels are
-    read, and each column is read as it was in training. Edges may then lead to the `known` nodes.
+    `decimal` and `task` settle what cannot be told, and `directed` keeps the edges' direction.
+    With a run's `trained` Schema, no labels are read, and each column is read as it was in
+    training. Edges may then lead to the `known` nodes.
     """
     if task is not None and task not in TASKS:
         raise InputError(f"Unknown task '{task}'; choose from {', '.join(TASKS)}.")
@@ -60,8 +62,12 @@ def load(
         given = {role: each for role, each in given.items() if each is not None}
         asked = dict.fromkeys([ignore] if isinstance(ignore, str) else ignore, "unused")
         asked |= dict.fromkeys(named, "label") | ({} if id is None else {id: "id"})
-        found = read(
-            data, Draft({**asked, **(columns or {})}, given, decimal, task, trained, known)
+        asked |= columns or {}
+        found = read(data, Draft(asked, given, decimal, task, trained, known, directed))
+    if (trained.directed if trained else directed) and getattr(found, "arcs", None) is None:
+        raise InputError(
+            f"The edges of {found.name} have no direction. --directed goes with one graph, "
+            "read from your own files or objects."
         )
     # To predict, no labels are read, so any graph will do for any task of nodes.
     if task not in (None, found.task) and not (trained and {task, found.task} <= {*OF_NODES}):

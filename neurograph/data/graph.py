@@ -32,7 +32,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Graph:
-    """An undirected graph with a feature row and at most one label a node.
+    """A graph with a feature row and at most one label a node.
 
     With `values`, `class_names` names their columns, and a node that has any has the label 0.
     """
@@ -53,6 +53,8 @@ class Graph:
     # Of new nodes that join a training graph: all their edges, as given. Its nodes come after them.
     links: sparse.csr_matrix | None = None
     values: np.ndarray | None = None  # (nodes, targets) float64; NaN where one is not known
+    # If direction is kept: entry (i, j) is the edge from i to j. `links` are then directed too.
+    arcs: sparse.csr_matrix | None = None
 
     def __post_init__(self) -> None:
         if self.adjacency.shape != (self.nodes, self.nodes) or len(self.labels) != self.nodes:
@@ -74,7 +76,8 @@ class Graph:
     @property
     def degrees(self) -> np.ndarray:
         """With the edges to a training graph."""
-        return np.diff((self.adjacency if self.links is None else self.links).indptr)[: self.nodes]
+        edges = self.adjacency if self.links is None else undirected(self.links)
+        return np.diff(edges.indptr)[: self.nodes]
 
     @property
     def classes(self) -> int:
@@ -91,7 +94,7 @@ class Graph:
     @property
     def contents(self) -> tuple[Any, ...]:
         """All but the labels, for `fingerprint`."""
-        return self.adjacency, self.features
+        return self.adjacency, self.features, *([] if self.arcs is None else [self.arcs])
 
     @cached_property
     def digest(self) -> str:
@@ -108,6 +111,7 @@ class Graph:
         ids = keep.astype(str) if self.node_ids is None else self.node_ids[keep]
         fields: dict = {"labels": self.labels[keep], "split": None, "node_ids": ids}
         fields["values"] = None if self.values is None else self.values[keep]
+        fields["arcs"] = None if self.arcs is None else self.arcs[keep][:, keep]
         return replace(self, adjacency=adjacency, features=features, **fields)
 
 
@@ -133,6 +137,15 @@ def undirected(adjacency: sparse.spmatrix) -> sparse.csr_matrix:
     return symmetric(entries.row, entries.col, entries.data, entries.shape[0])
 
 
+def one_way(adjacency: sparse.spmatrix) -> sparse.csr_matrix:
+    """As `undirected`, for each direction by itself."""
+    entries = sparse.coo_matrix(adjacency)
+    nodes, others = entries.shape[0], entries.row != entries.col
+    # Between a source's copy and a target's, an edge has only one direction to begin with.
+    ends = entries.row[others], entries.col[others] + nodes
+    return symmetric(*ends, entries.data[others], 2 * nodes)[:nodes, nodes:]
+
+
 def from_edges(source: np.ndarray, target: np.ndarray, nodes: int) -> sparse.csr_matrix:
     links = np.ones(len(source), bool), (source, target)
     return undirected(sparse.coo_matrix(links, (nodes, nodes)))
@@ -151,12 +164,15 @@ def finish(name: str, adjacency: Any, features: Any, notes: Sequence[str], **fie
         features = _with_degrees(sparse.identity(features.shape[0], np.float32, "csr"), adjacency)
     features, unlabelled = canonical(features), np.count_nonzero(fields["labels"] == UNLABELLED)
     merged = listed.nnz - loops - zeros not in (adjacency.nnz, adjacency.nnz // 2)
+    arcs = one_way(listed) if fields.get("schema", Schema()).directed else None
+    single = 0 if arcs is None else adjacency.nnz - arcs.nnz
     linked = adjacency.nnz or fields.get("links") is not None
     missing = np.isnan(features.data.max(initial=0))
     facts = {
         f"Self-loops dropped, since every node hears itself: {loops:,}.": loops,
         f"Edges dropped, since their weight is 0: {zeros:,}.": zeros,
-        "Edges are undirected, and repeats count once.": merged,
+        "Edges are undirected, and repeats count once.": merged and arcs is None,
+        f"Edges keep their direction; {single:,} go one way only.": arcs is not None,
         "Edge weights are used.": (adjacency.data != 1).any(),
         "There are no edges, so each node is classified by its own features.": not linked,
         "There are no features, so each node's identity and degree stand in.": structural,
@@ -164,4 +180,4 @@ def finish(name: str, adjacency: Any, features: Any, notes: Sequence[str], **fie
         f"Nodes without a label: {unlabelled:,}.": fields["class_names"] and unlabelled,
     }
     said = (*notes, *(text for text, holds in facts.items() if holds))
-    return Graph(name, adjacency, features, notes=said, structural=structural, **fields)
+    return Graph(name, adjacency, features, notes=said, structural=structural, arcs=arcs, **fields)

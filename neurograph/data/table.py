@@ -25,6 +25,7 @@ class Table:
     comment: Sequence[str] = ()  # the cells of a comment just above that row
     roles: Mapping[str, str] = field(default_factory=dict)  # those that the format itself fixes
     records: bool = False  # a row need not have every attribute
+    undirected: bool = False  # the format says that these edges have no direction
 
     def __len__(self) -> int:
         return len(self.columns[0])

@@ -12,7 +12,7 @@ from neurograph.data import Data, Graph
 from neurograph.features.cleaning import in_unit
 from neurograph.network import Network
 from neurograph.network.activity import Activity
-from neurograph.network.edges import Edges
+from neurograph.network.edges import ARCS, Edges
 from neurograph.spikes import SpikeTrains, joined
 from neurograph.targets.target import Input
 
@@ -55,9 +55,11 @@ class Evidence:
         weighted = any(column.role == "weight" for column in graph.schema.columns)
         links = in_unit(graph.links, self.unit if weighted else 1)
         kept = sparse.diags((~np.isin(self.ids, graph.ids.astype(str))).astype(np.float32))
-        own = kept @ self.given.edges.weights @ kept
+        directed = ARCS in self.given.edges.relations
+        own = kept @ self.given.edges.coefficients(ARCS if directed else "summed") @ kept
         own = sparse.block_diag([sparse.csr_matrix((graph.nodes, graph.nodes)), own], "csr")
-        return Input(joined([trains, self.given.trains]), Edges.of(own.maximum(links)))
+        edges = (Edges.of_arcs if directed else Edges.of)(own.maximum(links))
+        return Input(joined([trains, self.given.trains]), edges)
 
 
 def evidence_of(

@@ -21,7 +21,8 @@ def without_unit(data: Data) -> Any:
         return data
     some = data.adjacency.data[:: data.adjacency.nnz // _SAMPLED_EDGES + 1]
     unit = float(np.quantile(some, 0.5, method="lower") or 1)
-    return replace(data, adjacency=in_unit(data.adjacency, unit), unit=unit * data.unit)
+    arcs = None if data.arcs is None else in_unit(data.arcs, unit)
+    return replace(data, adjacency=in_unit(data.adjacency, unit), arcs=arcs, unit=unit * data.unit)
 
 
 def in_unit(adjacency: sparse.csr_matrix, unit: float) -> sparse.csr_matrix:

@@ -35,6 +35,8 @@ class Levels:
     size: np.ndarray  # what the spike adds to its column's standardised value
     width: int  # the number of columns
     graph: str = ""  # the fingerprint of the only graph that it fits, if it is tied to one
+    # The step at which each of some last inputs fires. They tell a deep network's layers the time.
+    ticks: np.ndarray | None = None
 
     @classmethod
     def fit(cls, graph: Graph) -> Levels:
@@ -94,10 +96,22 @@ class Levels:
     def rates(self, graph: Graph, steps: int) -> Rates:
         check_graph(graph, self.width, self.graph)
         return Rates(
-            lambda rows: self.fired(graph, rows),
+            lambda rows: self.timed(self.fired(graph, rows), steps),
             graph.nodes,
             scanned=graph.features.nnz / graph.nodes,
+            timed=self.ticks is not None,
         )
+
+    def timed(self, fired: sparse.csr_matrix, steps: int) -> sparse.csr_matrix:
+        """With any ticks, and then a column for each step and input."""
+        if self.ticks is None:
+            return fired
+        lines, nodes = self.inputs + np.arange(len(self.ticks)), fired.shape[0]
+        inputs = self.inputs + len(lines)
+        slots = np.tile(self.ticks * inputs + lines, nodes), np.arange(nodes + 1) * len(lines)
+        shape = nodes, steps * inputs
+        first = sparse.csr_matrix((np.ones(fired.nnz, "f"), fired.indices, fired.indptr), shape)
+        return first + sparse.csr_matrix((np.ones(len(slots[0]), "f"), *slots), shape)
 
 
 def _ranges(features: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:

@@ -22,6 +22,7 @@ class Rates:
     layer: str | None = None  # the trained layer that runs on the host, if there is one
     layer_macs: float = 0.0  # its work for each sample
     shared_macs: float = 0.0  # and its work for all of them at once
+    timed: bool = False  # `of` lists spikes, with a column for each step and input
 
     @classmethod
     def held(cls, values: sparse.csr_matrix, survey: Callable[[], tuple[float, float]]) -> Rates:

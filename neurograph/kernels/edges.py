@@ -138,3 +138,17 @@ def spread(edges: Matrix, values: np.ndarray) -> np.ndarray:
                 for k in range(np.uintp(starts[node]), np.uintp(starts[node + 1])):
                     result[np.uintp(targets[k]), channel] += coefficients[k] * value
     return result
+
+
+@njit(cache=True, error_model="numpy")
+def counted(edges: Matrix, gains: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """What `deliver` adds up to over some steps, from their (nodes, channels) spike counts."""
+    (starts, targets, coefficients), result = edges, np.zeros_like(counts)
+    for node in range(len(counts)):
+        sent = counts[node]
+        for k in range(np.uintp(starts[node]), np.uintp(starts[node + 1])):
+            coefficient, drive = coefficients[k], result[np.uintp(targets[k])]
+            if coefficient:
+                for channel in range(len(gains)):
+                    drive[channel] += edge_weight(coefficient, gains[channel]) * sent[channel]
+    return result

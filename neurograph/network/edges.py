@@ -10,11 +10,14 @@ import numba
 import numpy as np
 from scipy import sparse
 
+from neurograph.data.graph import Graph, undirected
 from neurograph.kernels import edges as kernels
 from neurograph.network.projections import NORMALISED, SUMMED
 from neurograph.spikes import SpikeTrains, joined
 from neurograph.support.errors import InputError
 
+# The weights of a directed graph's edges; and the same, normalised, along and against them.
+ARCS, FORWARD, BACKWARD = "arcs", "forward", "backward"
 _CACHED = 2**20  # neurons; beyond that, delivery waits for memory, and threads pay
 
 
@@ -38,6 +41,23 @@ class Edges:
             raise InputError("An adjacency matrix must be square, with no negative weight.")
         parts = matrix.indptr, matrix.indices, matrix.data
         return cls(matrix, {NORMALISED: kernels.normalise(parts)})
+
+    @classmethod
+    def of_graph(cls, graph: Graph) -> Edges:
+        """If it has directions, with the relations `FORWARD` and `BACKWARD` too."""
+        return cls.of(graph.adjacency) if graph.arcs is None else cls.of_arcs(graph.arcs)
+
+    @classmethod
+    def of_arcs(cls, arcs: sparse.csr_matrix) -> Edges:
+        edges = cls.of(undirected(arcs))
+        entries, layout = edges.weights.tocoo(), (edges.weights.indptr, edges.weights.indices)
+        ends = (entries.row, entries.col), (entries.col, entries.row)
+        along = against = entries.data
+        if entries.nnz:
+            along, against = (np.ravel(arcs[each]).astype(np.float32) for each in ends)
+        forward, backward = (kernels.normalise((*layout, each)) for each in (along, against))
+        relations = {ARCS: along, FORWARD: forward, BACKWARD: backward}
+        return cls(edges.weights, edges.relations | relations)
 
     @property
     def nodes(self) -> int:

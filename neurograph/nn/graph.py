@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
+from neurograph.data import Graph
 from neurograph.kernels import neurons as neuron_kernels
 from neurograph.network import EdgeProjection, Population, Projection
 from neurograph.network.edges import Edges
@@ -31,7 +33,9 @@ class GraphConv(Dense):
     With a subtractive reset, spike counts approach r = relu(XW + gain S r): a PageRank.
 
     With an `input_gain`, neuron i also hears input i at each neighbour, in the same step. That lets
-    neighbours outweigh a node's own input. The input must then be another block's spikes.
+    neighbours outweigh a node's own input. The input must then be another block's spikes. Gains by
+    relation, as in {"forward": 1, "backward": 1}, give each its own synapses. With a `gain` of
+    None, a neuron's spikes do not reach its like.
 
     Each neuron's gains and threshold are learned, and gradients pass through its subtraction.
     `graph` is what `bind` takes. The block takes and gives spikes as `Dense` does, for all nodes.
@@ -44,8 +48,8 @@ class GraphConv(Dense):
         settings: Neurons | None = None,
         graph: Any = None,
         *,
-        gain: float = 0.8,
-        input_gain: float | None = None,
+        gain: float | None = 0.8,
+        input_gain: float | Mapping[str, float] | None = None,
         relation: str = NORMALISED,
     ) -> None:
         settings = settings or GRAPH_NEURONS
@@ -54,12 +58,16 @@ class GraphConv(Dense):
         if input_gain is not None and inputs != neurons:
             raise InputError("A GraphConv with an input gain has as many inputs as neurons.")
         super().__init__(inputs, neurons, settings)
-        self.edge_gain = torch.nn.Parameter(torch.full((neurons,), float(gain)))
-        self.input_gain = None
-        if input_gain is not None:
-            self.input_gain = torch.nn.Parameter(torch.full((neurons,), float(input_gain)))
-        self.relation = relation
+        self.relation, self.edge_gain, self.input_gain = relation, None, None
+        if gain is not None:
+            self.edge_gain = torch.nn.Parameter(torch.full((neurons,), float(gain)))
+        heard = input_gain if isinstance(input_gain, Mapping) else {relation: input_gain}
+        self.heard = () if input_gain is None else tuple(heard)
+        if self.heard:
+            starts = torch.tensor([*heard.values()], dtype=torch.float32)
+            self.input_gain = torch.nn.Parameter(starts[:, None].repeat(1, neurons))
         self.edges: Edges | None = None
+        self.name = self.source = ""
         if graph is not None:
             self.bind(graph)
 
@@ -69,7 +77,7 @@ class GraphConv(Dense):
         The `Edges` of a part of a graph replay spikes by the names of populations: the block's own
         and that of its `source`.
         """
-        given = getattr(graph, "adjacency", graph)
+        given = Edges.of_graph(graph) if isinstance(graph, Graph) else graph
         self.edges = given if isinstance(given, Edges) else Edges.of(given)
         self.name, self.source = name, source
         return self
@@ -80,25 +88,32 @@ class GraphConv(Dense):
         return whole(gain * threshold, -_LARGEST_GAIN, _LARGEST_GAIN)
 
     def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
-        return self.integrate(spikes)[0]
+        return super().forward(spikes) if self.edge_gain is None else self.integrate(spikes)[0]
 
-    def integrate(self, spikes: SpikeTrains | torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The (nodes, neurons, steps) spikes, and the last step's voltage in Lava's units."""
-        if self.edges is None or self.edges.nodes != len(spikes):
-            raise InputError(f"Bind this GraphConv to a graph of these {len(spikes):,} nodes.")
-        steps = spikes.steps if isinstance(spikes, SpikeTrains) else spikes.shape[-1]
-        short = self.fast and isinstance(spikes, SpikeTrains)
-        drive = self.drive(spikes.trimmed() if short else spikes)  # type: ignore[union-attr]
+    def _route(self, nodes: int, relation: str, source: str) -> Route:
+        if self.edges is None or self.edges.nodes != nodes:
+            raise InputError(f"Bind this GraphConv to a graph of these {nodes:,} nodes.")
+        return Route(self.edges, relation, source)
+
+    def drive(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
+        drive = super().drive(spikes)
         if self.input_gain is not None:
             if isinstance(spikes, SpikeTrains):
                 raise InputError("A GraphConv with an input gain takes another block's spikes.")
-            raster, route = (
-                self._raster(spikes, None),
-                Route(self.edges, self.relation, self.source),
-            )
-            drive = drive + delivered(raster, self.gains(self.input_gain), route, self.fast)
-        route = Route(self.edges, self.relation, self.name)
-        return recurrent(self, drive, self.gains(self.edge_gain), route, steps)
+            raster = self._raster(spikes, None)
+            for relation, gains in zip(self.heard, self.gains(self.input_gain), strict=True):
+                route = self._route(len(spikes), relation, self.source)
+                drive = drive + delivered(raster, gains, route, self.fast)
+        return drive
+
+    def integrate(self, spikes: SpikeTrains | torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The (nodes, neurons, steps) spikes, and the last step's voltage in Lava's units."""
+        route = self._route(len(spikes), self.relation, self.name)
+        steps = spikes.steps if isinstance(spikes, SpikeTrains) else spikes.shape[-1]
+        short = self.fast and isinstance(spikes, SpikeTrains)
+        drive = self.drive(spikes.trimmed() if short else spikes)  # type: ignore[union-attr]
+        gain = torch.zeros_like(self.bias) if self.edge_gain is None else self.edge_gain
+        return recurrent(self, drive, self.gains(gain), route, steps)
 
     def rates(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """With a subtractive reset, the membrane that is left counts as part of a spike."""
@@ -113,8 +128,9 @@ class GraphConv(Dense):
         self, source: str, name: str
     ) -> tuple[Population, list[Projection | EdgeProjection]]:
         population, projections = super().export(source, name)
-        for sender, gain in (name, self.edge_gain), (source, self.input_gain):
-            if gain is not None:
-                gains = self.gains(gain).cpu().numpy().astype(np.int32)
-                projections.append(EdgeProjection(sender, name, gains, self.relation))
+        routes = [] if self.edge_gain is None else [(name, self.relation, self.edge_gain)]
+        routes += [(source, each, self.input_gain[at]) for at, each in enumerate(self.heard)]  # type: ignore[index]
+        for sender, relation, gain in routes:
+            gains = self.gains(gain).cpu().numpy().astype(np.int32)
+            projections.append(EdgeProjection(sender, name, gains, relation))
         return population, projections

@@ -104,7 +104,7 @@ class SpikingClassifier(torch.nn.Module):
         if apart:
             mask = is_position.float().repeat(classes, 1)
             side = (
-                Dense(inputs, classes, settings, mask) if integration == "layer" else _relay(mask)
+                Dense(inputs, classes, settings, mask) if integration == "layer" else relay(inputs, classes)
             )
             self.branches.append(torch.nn.Sequential(side))
         self.blocks = [block for block in self.modules() if isinstance(block, Block)]
@@ -166,10 +166,9 @@ def _hop(classes: int, settings: Neurons) -> GraphConv:
     return block
 
 
-def _relay(mask: torch.Tensor) -> Dense:
-    """Fixed neurons that repeat the spikes of the last inputs, one a class."""
-    classes, inputs = mask.shape
-    block = Dense(inputs, classes, Neurons(threshold=0.5, thresholds="fixed", leak=1), mask)
-    block.synapse.weight.requires_grad_(False).zero_()
-    block.synapse.weight[:, -classes:, 0, 0, 0] = torch.eye(classes) * MAX_WEIGHT / SCALE
+def relay(inputs: int, neurons: int, threshold: float = 0.5) -> Dense:
+    """Fixed neurons that each repeat the spikes of one of the last inputs."""
+    mask = torch.nn.functional.pad(torch.eye(neurons), (inputs - neurons, 0))
+    block = Dense(inputs, neurons, Neurons(threshold=threshold, thresholds="fixed", leak=1), mask)
+    block.synapse.weight.requires_grad_(False)[..., 0, 0, 0] = mask * MAX_WEIGHT / SCALE
     return block

@@ -74,9 +74,11 @@ class Classifier:
         return self.preprocessing.rates(data, self.network.steps)
 
     def edges(self, data: Any) -> Edges | None:
-        return Edges.of(data.adjacency) if self.network.uses_edges else None
+        return Edges.of_graph(data) if self.network.uses_edges else None
 
     def trains(self, rates: Rates, rows: np.ndarray) -> SpikeTrains:
+        if rates.timed:
+            return encode(rates.of(rows), self.recipe.steps, "listed", nodes=rows)
         return encode_as(self.recipe, rates.of(rows), self.seed, rows)
 
     def batches(self, rates: Rates, rows: np.ndarray) -> Iterator[SpikeTrains]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     Field,
@@ -84,6 +84,26 @@ class EdgeLayer(Settings):
     spike_cost: NonNegativeFloat = 0.001  # the loss of each spike that a node fires
 
 
+class Deep(Settings):
+    """Networks of several layers that take turns, and hear the layer before at the neighbours."""
+
+    layers: tuple[Annotated[int, Field(ge=1, le=32)], ...] = (4, 10)  # the depths that are tried
+    neurons: int = Field(default=16, ge=1, le=1024)  # a layer; at least twice the classes
+    window: int = Field(default=5, ge=1, le=64)  # the steps of a layer's turn
+    homophily: float = 0.2  # a graph with less is worth trying them on
+    epochs: PositiveInt = 300
+    learning_rate: PositiveFloat = 0.02
+    noise: NonNegativeFloat = 0.3  # in spikes, on each count
+    spike_cost: NonNegativeFloat = 0.0003
+    # These three count in full only where there are as many inputs as labels.
+    input_dropout: float = Field(default=0.8, ge=0, lt=1)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+    weight_decay: NonNegativeFloat = 3.0  # of the first layer, divided by the number of labels
+    overrun: float = 10
+    spread: float = 0.1
+    gain: float = 1.0
+
+
 def _refuse_in_spikes(fields: Mapping[str, object]) -> None:
     if changed := [name for name, given in fields.items() if given]:
         raise ValueError(
@@ -103,6 +123,7 @@ class Recipe(Settings):
     teachers: tuple[Teacher, ...] = ()
     search: Search | None = None
     edges: EdgeLayer | None = None
+    deep: Deep | None = None
 
     @model_validator(mode="after")
     def _search_fits_scaling(self) -> Recipe:

@@ -50,8 +50,12 @@ def _pajek(text: str) -> Any:
         raise ValueError("only *Vertices, with *Edges and *Arcs or one *Matrix, can be read")
     given = {line.split()[0]: line for line in lines[start + 1 : end] if line.split()[1:]}
     vertices = [given.get(str(n), f"{n} {n}") for n in range(1, count + 1)]
-    edges = [line for line in lines[end:] if line[0] != "*"]
-    heading = "*matrix" if "*matrix" in kinds else "*edges"
+    edges, heading = [], min(kinds, default="*edges")
+    for line in lines[end:]:
+        if line[0] == "*":
+            both_ways = heading == "*arcs" and line.lower().startswith("*edges")
+        else:
+            edges += [line, re.sub(r"(\S+)\s+(\S+)", r"\2 \1", line, count=1)][: 1 + both_ways]
     graph = networkx.parse_pajek([f"*vertices {count}", *vertices, heading, *edges])
     if len(graph) != count:
         raise ValueError("two vertices have the same name, or an edge names no vertex")
@@ -64,7 +68,7 @@ def _pajek(text: str) -> Any:
 
 def _sif(text: str) -> Any:
     """A line has a node, a relation and its neighbours. Any tab makes tabs the separator."""
-    separator, graph = "\t" if "\t" in text else None, networkx.MultiGraph()
+    separator, graph = "\t" if "\t" in text else None, networkx.MultiDiGraph()
     for line in filter(str.strip, text.splitlines()):
         node, *others = filter(None, map(str.strip, line.split(separator)))
         if len(others) == 1:
@@ -83,7 +87,7 @@ def read_markup(file: File) -> Any:
     with file.open(GROWTH) as stream:
         text = stream.read() if file.suffix in _XML else stream.read().decode("utf-8-sig")
         if file.suffix not in _PARSERS:
-            return networkx.parse_edgelist(text.splitlines(), create_using=networkx.MultiGraph)
+            return networkx.parse_edgelist(text.splitlines(), create_using=networkx.MultiDiGraph)
         graph = _PARSERS[file.suffix](text)
     if file.suffix == ".net" and (partition := file.beside(".clu")):
         with partition.open(GROWTH) as stream:

@@ -1,6 +1,7 @@
 """Frames, NetworkX graphs and PyTorch Geometric's objects."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -44,6 +45,7 @@ def from_networkx(graphs: Sequence[Any], origin: object, through: bool = False) 
     roles = {NODE: "rows" if through else "id"}
     roles |= {"pos": "vector"} if through and any("pos" in each for each in nodes) else {}
     links = from_records(origin, edges, {_SOURCE: "source", _TARGET: "target"})
+    links = replace(links, undirected=not graphs[0].is_directed())
     own = ((f"the graph's {n}", [cell(v)]) for n, v in graphs[0].graph.items() if n not in _OWN)
     others = {name: make_table(origin, [name], [value]) for name, value in own}
     return {"nodes": from_records(origin, nodes, roles), "edges": links, **others}

@@ -36,6 +36,7 @@ class Schema:
     copies: tuple[int, ...] = ()  # features that restate the classes, and that no network may see
     decimal: str | None = None  # the mark that the user named
     named: bool = False  # the features are known by their columns' names, not by their places
+    directed: bool = False  # edges keep their direction
 
     def describe(self, label: str = "Classes") -> list[str]:
         taken = []

@@ -59,6 +59,7 @@ class Draft:
     task: str | None
     trained: Schema | None  # to predict
     known: Callable[[], Sequence[str]] | None = None  # the ids of the training graph's nodes
+    directed: bool = False
     columns: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     copies: Sequence[int] = ()
@@ -76,6 +77,7 @@ class Draft:
             self.task = "multilabel"
         self.labelled, trained = self.trained is None, self.trained or Schema()
         self.decimal, self.only_stored = self.decimal or trained.decimal, trained.named
+        self.directed = self.directed if self.labelled else trained.directed
         self.stored = {(key(each.name), each.role) for each in trained.columns}
         self.features = {key(c.name): c.role for c in trained.columns if c.role in FEATURES}
 
@@ -150,6 +152,6 @@ class Draft:
             if name not in seen and (self.labelled or role != "label"):
                 names = ", ".join(column.name for column in self.columns[:12])
                 raise InputError(f"{origin} has no column '{name}'; its columns are {names}.")
-        schema = Schema(tuple(self.columns), tuple(self.copies), self.decimal)
+        schema = Schema(tuple(self.columns), tuple(self.copies), self.decimal, directed=self.directed)
         described = schema.describe("Targets" if self.task in VALUED else "Classes")
         return {"schema": schema, "notes": (*described, *self.notes)}

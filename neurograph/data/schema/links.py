@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from neurograph.data.graph import undirected
+from neurograph.data.graph import one_way, undirected
 from neurograph.data.schema.draft import Draft
 from neurograph.data.schema.edges import read_edges
 from neurograph.data.schema.identities import Nodes, found_in
@@ -32,4 +32,5 @@ def read_links(edges: Any, ends: list[pa.Array], nodes: Nodes, draft: Draft) -> 
     places = np.concatenate([np.arange(len(nodes)), len(nodes) + np.flatnonzero(~replaced)])
     source, target = (places[both.order[each]] for each in (found.row, found.col))
     size = len(nodes) + len(known)
-    return undirected(sparse.coo_matrix((found.data, (source, target)), (size, size)))
+    links = sparse.coo_matrix((found.data, (source, target)), (size, size))
+    return one_way(links) if draft.directed else undirected(links)

@@ -1,0 +1,190 @@
+"""Training a `DeepNetwork` on its spike counts, which spares it all steps but one a layer."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch.nn import Parameter
+
+from neurograph.features import Levels
+from neurograph.features.levels import CONSTANT
+from neurograph.kernels.edges import counted
+from neurograph.network.edges import Edges
+from neurograph.network.populations import MAX_WEIGHT
+from neurograph.nn.deep import MOST_DOUBLINGS, TICK_RANGE, WEIGHT_RANGE, DeepNetwork, Layer
+from neurograph.tasks import Task
+from neurograph.training.learner import Learner
+from neurograph.training.operators import Dropout, Operator
+from neurograph.training.recipe import Deep
+
+LOGIT = 0.7  # of one output spike
+_MEAN, _SPREAD = 2.0, 1.7  # of a neuron's input at the start, in spikes
+_LENGTH = 4.0  # of a node's centred features
+_WARM_UP = 10  # epochs
+_OVERRUN = 20  # how many spikes one costs that comes after its layer's turn
+_DEGREES = (8, 32)  # of a graph's mean, beyond each of which the thresholds double
+_NOISES = 65537
+
+
+class Lesson(NamedTuple):
+    """The first nodes have `targets`. `relations` are those that each hidden layer hears along."""
+
+    fired: sparse.csr_matrix  # of `Levels`
+    edges: Edges
+    relations: Sequence[tuple[str, ...]]
+    targets: np.ndarray  # (nodes, outputs); those with the task's `untaught` are not taught
+
+
+def _on_grid(values: torch.Tensor, reach: int) -> torch.Tensor:
+    step = 2 * reach / MAX_WEIGHT
+    return (values.detach() / step).round_().mul_(step).clamp_(-reach, reach)
+
+
+def _passing(exact: torch.Tensor, smooth: torch.Tensor) -> torch.Tensor:
+    """The first, with the gradient of the second."""
+    return smooth + (exact - smooth.detach())
+
+
+class Counts(torch.nn.Module):
+    """A layer's counts are relu(floor(c W + sum of gain x S c + bias)), from the counts c before.
+
+    They come from the rounded weights, and their gradient from the unrounded ones. Each neuron's
+    input is normalised over the nodes, and that is folded into its weights.
+    """
+
+    def __init__(self, lesson: Lesson, levels: Levels, settings: Deep, width: int) -> None:
+        super().__init__()
+        self.settings, self.lesson, nodes = settings, lesson, lesson.fired.shape[0]
+        lines = sparse.csr_matrix(lesson.fired[:, :-CONSTANT], copy=True)
+        shares = np.ravel(lines.mean(axis=0)).astype(np.float32)
+        length = math.sqrt(levels.size**2 @ (shares * (1 - shares))) or 1
+        self.lines, self.shares = Operator(lines), torch.from_numpy(shares)
+        self.size = torch.from_numpy(levels.size * np.float32(_LENGTH / length))[:, None]
+        used = {name for each in lesson.relations for name in each}
+        self.along = {n: Operator(lesson.edges.coefficients(n).T.tocsr()) for n in used}
+        degree = lesson.edges.weights.nnz / nodes
+        self.doublings = min(int(np.searchsorted(_DEGREES, degree)), MOST_DOUBLINGS)
+        layers, outputs = len(lesson.relations), lesson.targets.shape[1]
+        self.first = Parameter(settings.spread * torch.randn(len(shares), width))
+        self.weights = Parameter(torch.eye(width) + 0.3 * torch.randn(layers, width, width) / width**0.5)
+        self.gains = Parameter(settings.gain * torch.randn(layers, max(map(len, lesson.relations)), width))
+        self.spreads = Parameter(torch.zeros(layers, width))  # logarithms
+        self.biases = Parameter(torch.full((1 + layers, width), _MEAN))
+        self.last = Parameter(0.1 * torch.randn(width, outputs))
+        self.offsets = Parameter(torch.zeros(outputs))
+
+    def forward(
+        self, dropout: float = 0, disturbed: Callable[[torch.Tensor], torch.Tensor] = lambda c: c
+    ) -> tuple[torch.Tensor, torch.Tensor, list[Layer]]:
+        """The summed input of the outputs in thresholds, a node's spikes, and the layers."""
+        smooth = self.first * self.size
+        weights = _passing(_on_grid(smooth, WEIGHT_RANGE), smooth)
+        bias = (self.biases[0] + 0.5 - self.shares @ weights) / CONSTANT
+        bias = _passing(_on_grid(bias, WEIGHT_RANGE), bias)
+        drive = self.lines(weights, dropout) + CONSTANT * bias
+        layers = [Layer(torch.cat([weights, bias.expand(CONSTANT, -1)]).T.detach(), {}, bias)]
+        counts, spikes = self._fired(drive.detach(), drive - 0.5)
+        for number in range(len(self.weights)):
+            layer, *drives = self._hidden(number, disturbed(counts))
+            counts, more = self._fired(*drives)
+            layers, spikes = [*layers, layer], spikes + more
+        counts = disturbed(counts)
+        weights = _passing(_on_grid(self.last, WEIGHT_RANGE), self.last)
+        bias = _MEAN + self.offsets - counts.mean(dim=0) @ weights
+        bias = _passing(_on_grid(bias, TICK_RANGE), bias)
+        layers.append(Layer(weights.T.detach(), {}, bias.detach()))
+        return counts @ weights + bias, spikes, layers
+
+    def _fired(self, exact: torch.Tensor, smooth: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        window = self.settings.window
+        counts = _passing(exact.floor().clamp_(0, 3 * window), smooth.clamp(0, 3 * window))
+        late = (counts - window).relu().sum()
+        return counts, (counts.sum() + self.settings.overrun * late) / self.lesson.fired.shape[0]
+
+    def _hidden(self, number: int, counts: torch.Tensor) -> tuple[Layer, torch.Tensor, torch.Tensor]:
+        """With its exact input, and the same before rounding."""
+        relations, threshold = self.lesson.relations[number], MAX_WEIGHT << self.doublings
+        rows = len(self.lesson.targets) if number + 1 == len(self.weights) else len(counts)
+        weights = self.weights[number] * (rows == len(counts))  # a pool has no input of its own
+        drive = counts[:rows] @ weights
+        for name, gains in zip(relations, self.gains[number], strict=False):
+            drive = drive + self.along[name](counts)[:rows] * gains
+        drive = drive - drive.mean(dim=0)
+        scale = _SPREAD * self.spreads[number].exp() * (drive.square().mean(dim=0) + 0.25).rsqrt()
+        with torch.no_grad():
+            rounded = _on_grid(weights * scale, WEIGHT_RANGE)
+            sent = (self.gains[number] * scale * threshold).round_()
+            exact = counts[:rows] @ rounded
+            for name, gains in zip(relations, sent.numpy(), strict=False):
+                matrix = self.lesson.edges.coefficients(name)
+                parts = matrix.indptr, matrix.indices, matrix.data
+                heard = counted(parts, gains, counts.detach().numpy())[:rows]
+                exact.add_(torch.from_numpy(heard), alpha=1 / threshold)
+            bias = _on_grid(self.biases[1 + number] + 0.5 - exact.mean(dim=0), TICK_RANGE)
+            layer = Layer(rounded.T, dict(zip(relations, sent / threshold, strict=False)), bias)
+        return layer, exact + bias, drive * scale + self.biases[1 + number]
+
+    @torch.no_grad()
+    def network(self) -> DeepNetwork:
+        return DeepNetwork(self()[2], self.doublings)
+
+
+class Counting(Learner):
+    """Each epoch is one step on all nodes. `judge` scores the (nodes, outputs) rates."""
+
+    title, interval = "Training a deep network", 10
+    model: Counts
+
+    def __init__(
+        self, model: Counts, task: Task, seed: int, judge: Callable[[np.ndarray], float]
+    ) -> None:
+        self.model, self.task, self.seed, self.judge = model, task, seed, judge
+        settings, targets = model.settings, model.lesson.targets
+        self.epochs, self.rows = settings.epochs, np.flatnonzero(task.shares(targets).any(axis=1))
+        self.targets = torch.from_numpy(targets[self.rows])
+        # Dropout is for inputs that are many enough to memorise the labels.
+        self.excess = min(len(model.first) / len(self.rows), 1)
+        rate, decay = settings.learning_rate, settings.weight_decay / len(self.rows)
+        groups = [
+            {"params": [model.first], "lr": 3 * rate, "weight_decay": decay * self.excess},
+            {"params": [model.biases, model.offsets], "lr": 3 * rate},
+            {"params": [model.weights, model.spreads, model.last], "lr": rate},
+            {"params": [model.gains], "lr": 4 * rate},
+        ]
+        self.rates = [group["lr"] for group in groups]
+        self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99))
+        size, random = model.lesson.fired.shape[0] * len(model.last), np.random.default_rng(seed)
+        self.drop = Dropout(size, settings.dropout * self.excess, random)
+        self.noise = settings.noise * random.standard_normal(size + _NOISES, np.float32)
+
+    def _disturbed(self, counts: torch.Tensor) -> torch.Tensor:
+        """Counts that are a little off, as late spikes make them, and some that are lost."""
+        start, size = self.drop.random.integers(_NOISES), counts.numel()
+        noise, kept = (torch.from_numpy(e[:size]).view_as(counts) for e in (self.noise[start:], self.drop()))
+        return (counts + noise * (counts > 0)) * kept
+
+    def _rates(self, drive: torch.Tensor) -> torch.Tensor:
+        return drive / self.task.steps
+
+    def epoch(self, number: int) -> float:
+        share = min((number + 1) / _WARM_UP, (1 + math.cos(math.pi * number / self.epochs)) / 2)
+        for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
+            group["lr"] = rate * share
+        self.drop.random, settings = np.random.default_rng([self.seed, number]), self.model.settings
+        torch.manual_seed(self.drop.random.integers(2**63))
+        drive, spikes, _ = self.model(settings.input_dropout * self.excess, self._disturbed)
+        loss = self.task.loss(self._rates(drive[self.rows]), self.targets)
+        self.model.zero_grad()
+        (loss + settings.spike_cost * spikes).backward()
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self.optimiser.step()
+        return loss.item()
+
+    @torch.no_grad()
+    def score(self) -> float:
+        return self.judge(self._rates(self.model()[0]).numpy())
