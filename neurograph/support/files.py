@@ -25,9 +25,9 @@ HIDDEN = ".neurograph"  # starts the name of every temporary file
 
 
 def user_cache() -> Path:
-    import pooch
+    import platformdirs
 
-    return Path(pooch.os_cache("neurograph"))
+    return Path(platformdirs.user_cache_dir("neurograph"))
 
 
 def followed(path: Path) -> Path:

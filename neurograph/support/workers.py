@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -12,19 +13,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from neurograph.support.errors import InputError
+from neurograph.support.threads import COUNTS
+from neurograph.support.threads import cores as cores
 
 T = TypeVar("T")
 
-_THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _WORKER_SECONDS = 10, 120
 _IN_FLIGHT = 64  # shards that a cluster holds at once
 _TURN = threading.Lock()
-
-
-def cores() -> int:
-    from joblib import cpu_count
-
-    return int(cpu_count())
 
 
 def _in_turn(folder: Path, function: Callable[..., T], *arguments: Any) -> T:
@@ -49,7 +45,7 @@ def submit(pool: Executor, function: Callable[..., T], *arguments: Any) -> Futur
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        from distributed import Client, TimeoutError
     except ImportError as error:
         raise InputError("A scheduler needs Dask; install neurograph[cluster].") from error
     try:
@@ -57,6 +53,13 @@ def _cluster(address: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
+        if not client.nthreads():
+            problem = f"The Dask scheduler at {address} has no workers"
+            warnings.warn(f"{problem}; waiting up to {_WORKER_SECONDS} s for one.", stacklevel=1)
+            try:  # a task, since an adaptive cluster starts workers only for those
+                client.submit(int).result(_WORKER_SECONDS)
+            except TimeoutError as error:
+                raise InputError(f"{problem}; start one with `dask worker {address}`.") from error
         yield client.get_executor(pure=False)
 
 
@@ -69,7 +72,7 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
-    local = ProcessPoolExecutor(jobs, env=dict.fromkeys(_THREADS, str(max(cores() // jobs, 1))))
+    local = ProcessPoolExecutor(jobs, env=dict.fromkeys(COUNTS, str(max(cores() // jobs, 1))))
     try:
         yield local
     finally:

@@ -89,3 +89,13 @@ def test_a_scheduler_that_is_not_there_gets_a_message(precomputed, graph, monkey
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(neurograph.InputError, match="Cannot reach a Dask scheduler"):
             neurograph.predict(precomputed, graph, scheduler=f"127.0.0.1:{closed.getsockname()[1]}")
+
+
+def test_a_scheduler_without_workers_says_so_and_gives_up(precomputed, graph, monkeypatch):
+    monkeypatch.setattr(workers, "_WORKER_SECONDS", 0.2)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
+        pytest.warns(UserWarning, match="has no workers; waiting"),
+        pytest.raises(neurograph.InputError, match="start one with `dask worker"),
+    ):
+        neurograph.predict(precomputed, graph, scheduler=empty.scheduler_address)
