@@ -5,7 +5,6 @@ Triton brings its own compiler, so nvcc is not needed. The step is the CPU's own
 
 from __future__ import annotations
 
-from types import FunctionType
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ import triton
 import triton.language as tl
 
 from neurograph.kernels import neurons
+from neurograph.kernels.gpu_neuron import parameters, step, step_back
 
 BLOCK = 256
 
@@ -21,61 +21,17 @@ BLOCK = 256
 
 
 @triton.jit
-def _trunc(x):
-    return x.to(tl.int32).to(tl.float64)
-
-
-@triton.jit
-def _where(condition, chosen, other):
-    return tl.where(condition, chosen, other)
-
-
-@triton.jit
-def _min(x, y):
-    return tl.minimum(x, y)
-
-
-@triton.jit
-def _max(x, y):
-    return tl.maximum(x, y)
-
-
-@triton.jit
-def _abs(x):
-    return tl.abs(x)
-
-
-@triton.jit
-def _exp(x):
-    return tl.exp(x)
-
-
-def _recompiled(function: Any) -> Any:
-    """A Numba function's source, with Triton's meaning for each name in it."""
-    constants = ("STATE", "SHIFT", "ZERO", "ONE")
-    names = {name: tl.constexpr(float(getattr(neurons, name))) for name in constants}
-    names.update(trunc=_trunc, where=_where, min=_min, max=_max, abs=_abs, exp=_exp)
-    names.update(tl=tl, __name__=neurons.__name__)
-    return triton.jit(FunctionType(function.py_func.__code__, names))
-
-
-_step, _step_back = _recompiled(neurons.step), _recompiled(neurons.step_back)
-
-
-@triton.jit
 def integrate(
     drive, table, spikes, size, width, keep_u, keep_v, steps: tl.constexpr, block: tl.constexpr
 ):
     at = tl.program_id(0).to(tl.int64) * block + tl.arange(0, block)
-    real, own = at < size, table + at % width
-    high, bias = tl.load(own).to(tl.float64), tl.load(own + width).to(tl.float64)
-    lowered, low = tl.load(own + 2 * width).to(tl.float64), tl.load(own + 3 * width).to(tl.float64)
-    raised = tl.load(own + 4 * width).to(tl.float64)
+    real = at < size
+    high, bias, lowered, low, raised = parameters(table + at % width, width)
     u = tl.zeros((block,), tl.float64)
     v, fed = u, u
     for _ in range(steps):
         fed += tl.load(drive + at, real, 0.0).to(tl.float64)
-        u, v, fed, spike, level = _step(u, v, fed, high, bias, lowered, low, raised, keep_u, keep_v)
+        u, v, fed, spike, level = step(u, v, fed, high, bias, lowered, low, raised, keep_u, keep_v)
         tl.store(spikes + at, spike.to(tl.float32), real)
         tl.store(drive + at, level.to(tl.float32), real)
         at += size
@@ -107,8 +63,8 @@ def backpropagate(
     for _ in range(steps):
         outer, v = tl.load(gradient + at, real, 0.0) * peak, tl.load(voltage + at, real, 0.0)
         # Without negative spikes `low` is infinite, and the second line gives zeros.
-        up, by_high, by_lowered = _step_back(outer, v, high, later, sharpness)
-        down, by_low, by_raised = _step_back(-outer, -v, low, -later, sharpness)
+        up, by_high, by_lowered = step_back(outer, v, high, later, sharpness)
+        down, by_low, by_raised = step_back(-outer, -v, low, -later, sharpness)
         later = up - down
         to_v = later + keep_v * to_v
         to_u = to_v + keep_u * to_u

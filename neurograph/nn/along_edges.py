@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,8 @@ def delivered(raster: torch.Tensor, gains: torch.Tensor, route: Route, fast: boo
     if not fast:
         along = _Reference(route, gains)
         return torch.stack([along(each, step) for step, each in enumerate(raster)])
-    drive: torch.Tensor = _Delivery.apply(raster.cpu(), gains.cpu(), route)
+    kernels, device = _kernels(raster, route)
+    drive: torch.Tensor = kernels.Delivery.apply(raster.to(device), gains.to(device), route)
     return drive.to(raster.device)
 
 
@@ -52,12 +54,22 @@ def recurrent(
     if not block.fast:
         along, drive = _Reference(route, gains), drive.permute(1, 2, 0)
         return reference.recurrent(drive, table, block.decays, block.settings, along)
-    given = (each.cpu() for each in (drive, table, gains))
-    fired, voltage = _Recurrence.apply(*given, block, route, steps)
+    kernels, device = _kernels(drive, route)
+    given = (each.to(device) for each in (drive, table, gains))
+    fired, voltage = kernels.Recurrence.apply(*given, block, route, steps)
     return fired.permute(1, 2, 0).to(drive.device), voltage.to(drive.device)
 
 
-class _Delivery(torch.autograd.Function):
+def _kernels(tensor: torch.Tensor, route: Route) -> tuple[Any, torch.device]:
+    """The module that does the work, and its device. Only the CPU replays spikes from outside."""
+    if tensor.is_cpu or route.edges.boundary:
+        return sys.modules[__name__], torch.device("cpu")
+    from neurograph.kernels import gpu_edges
+
+    return gpu_edges, tensor.device
+
+
+class Delivery(torch.autograd.Function):
     """Sends (steps, nodes, neurons) spikes along a route."""
 
     @staticmethod
@@ -76,7 +88,7 @@ class _Delivery(torch.autograd.Function):
         return gathered * gains, (gathered * spikes).sum(dim=(0, 1)), None
 
 
-class _Recurrence(torch.autograd.Function):
+class Recurrence(torch.autograd.Function):
     """All steps of a bound block on the compiled kernels.
 
     The gradient passes straight through the rounding of each edge's weight.

@@ -31,6 +31,22 @@ class InputSynapses(torch.autograd.Function):
         return torch.from_numpy(ctx.spikes.weight_gradient(gradient.numpy())), None
 
 
+def input_synapses(weights: torch.Tensor, trains: SpikeTrains) -> torch.Tensor:
+    drive: torch.Tensor = (InputSynapses.apply if weights.is_cpu else copied_input)(weights, trains)
+    return drive
+
+
+def copied_input(weights: torch.Tensor, trains: SpikeTrains) -> torch.Tensor:
+    """`InputSynapses` on any device. Spikes travel there as events or, if many, as bytes."""
+    if not isinstance(form := trains.fastest_form(len(weights)), SpikeTrains):
+        return torch.from_numpy(form.slots).to(weights.device).to(weights) @ weights.T
+    node, line, step = (torch.from_numpy(each).to(weights.device) for each in trains.events())
+    bags, order = (step.long() * len(trains) + node).sort(stable=True)
+    starts = torch.searchsorted(bags, torch.arange(trains.steps * len(trains), device=bags.device))
+    sums = functional.embedding_bag(line[order].long(), weights.T.contiguous(), starts, mode="sum")
+    return sums.view(trains.steps, len(trains), -1)
+
+
 def images(frames: torch.Tensor, height: int, width: int) -> torch.Tensor:
     """Frames as torch's (frames, channels, height, width), with the channels last in memory."""
     channels = frames.shape[-1] // (height * width)

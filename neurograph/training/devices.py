@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -28,6 +29,24 @@ def torch_device(name: str) -> torch.device | None:
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise InputError(f"torch sees no GPU '{name}'; use --device cpu.")
     return torch.device(name)
+
+
+@contextmanager
+def failing_clearly(device: torch.device) -> Iterator[None]:
+    """A GPU's driver and compiler raise all kinds of exceptions; each becomes one message."""
+    try:
+        yield
+    except Exception as error:
+        if device.type == "cpu" or isinstance(error, InputError | MemoryError):
+            raise
+        raise InputError(
+            f"The GPU '{device}' failed ({cause(error)}); use --device cpu."
+        ) from error
+
+
+def cause(error: Exception) -> str:
+    """Without the pages of advice or source that follow the first line."""
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
 
 
 def _trial(
@@ -59,7 +78,7 @@ def faster_device(
     try:
         gpu_seconds, gpu_spikes = _trial(model, batch, torch.device(gpu))
     except Exception as error:  # a driver or its compiler must not stop the training
-        progress.note(f"Training on the CPU, since the GPU failed: {error}")
+        progress.note(f"Training on the CPU, since the GPU failed ({cause(error)}).")
         return CPU
     if not torch.equal(spikes, gpu_spikes):
         progress.note("Training on the CPU, since the GPU fired other spikes.")
