@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-WINDOW_SECONDS = 5.0  # the counter refreshes only every 20 to 100 ms
-REPEATS = 3
+WINDOW_SECONDS = 0.5
+_BURST_SECONDS = 0.003  # of work that is queued at a time
+
+Work = Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -20,48 +22,72 @@ class Meter:
     synchronise: Callable[[], None]
     window: float = WINDOW_SECONDS
 
-    def _watts_and_rate(self, work: Callable[[], object]) -> tuple[float, float]:
+    def seconds(self, work: Work, calls: int = 10) -> float:
+        """Roughly what one call takes when calls follow each other, after a warm-up."""
+        work()
         self.synchronise()
-        before, started, calls = self.joules(), time.perf_counter(), 0
-        while time.perf_counter() - started < self.window:
+        started = time.perf_counter()
+        for _ in range(calls):
             work()
-            calls += 1
         self.synchronise()
-        seconds = time.perf_counter() - started
-        return (self.joules() - before) / seconds, calls / seconds
+        return (time.perf_counter() - started) / calls
+
+    def _refreshed(self) -> float:
+        """The counter moves only every 20 to 100 ms, so a window starts and ends when it does."""
+        stale, limit = self.joules(), time.perf_counter() + 1
+        while (fresh := self.joules()) == stale:
+            if time.perf_counter() > limit:
+                raise RuntimeError("its energy counter stands still")
+        return fresh
+
+    def _watts_and_seconds(self, work: Work) -> tuple[float, float]:
+        """The power under that work, and the time of a call. A thread reads the counter."""
+        calls, burst = 0, int(_BURST_SECONDS / self.seconds(work)) + 1
+
+        def reading(wait: float) -> tuple[float, float, int]:
+            time.sleep(wait)
+            return self._refreshed(), time.perf_counter(), calls
+
+        with ThreadPoolExecutor(1) as reader:  # the first wait lets the power settle
+            first, last = (reader.submit(reading, self.window * share) for share in (0.5, 1))
+            while not last.done():
+                for _ in range(burst):
+                    work()
+                    calls += 1
+                self.synchronise()
+        joules, seconds, done = (b - a for a, b in zip(first.result(), last.result(), strict=True))
+        return joules / seconds, seconds / max(done, 1)
 
     def idle_watts(self) -> float:
         """With the CUDA context alive."""
-        return self._watts_and_rate(lambda: time.sleep(self.window / 100))[0]
+        return self._watts_and_seconds(lambda: time.sleep(self.window / 100))[0]
 
-    def measure(
-        self, work: Callable[[], object], nodes: int, idle_watts: float
-    ) -> dict[str, float]:
-        """The median of several windows, after a warm-up. One call of `work` classifies `nodes`."""
-        for _ in range(10):
-            work()
-        windows = [self._watts_and_rate(work) for _ in range(REPEATS)]
+    def measure(self, work: Work, nodes: int, idle_watts: float) -> dict[str, float]:
+        """One call of `work` classifies `nodes`, and calls follow each other without a pause."""
+        watts, seconds = self._watts_and_seconds(work)
         return {
-            "total_joules_per_node": statistics.median(w / (r * nodes) for w, r in windows),
-            "above_idle_joules_per_node": statistics.median(
-                (w - idle_watts) / (r * nodes) for w, r in windows
-            ),
+            "total_joules_per_node": watts * seconds / nodes,
+            "above_idle_joules_per_node": max(watts - idle_watts, 0) * seconds / nodes,
+            "seconds_per_call": seconds,
         }
 
 
 @contextmanager
 def gpu_meter() -> Iterator[Meter | None]:
-    """A meter on torch's current GPU, or None without one that counts energy (Volta or newer)."""
+    """A meter on torch's current GPU, or None if that counts no energy (before Volta)."""
     import pynvml
     import torch
 
-    if not torch.cuda.is_available():
-        yield None
-        return
+    # CUDA and NVML may number the cards differently. torch 2.5 is the first to tell the UUID.
+    card = torch.cuda.get_device_properties(torch.cuda.current_device())
     pynvml.nvmlInit()
     try:
-        # torch maps its device number to NVML's, which CUDA_VISIBLE_DEVICES does not renumber.
-        handle = pynvml.nvmlDeviceGetHandleByIndex(torch.cuda._get_nvml_device_index(None))
+        if hasattr(card, "uuid"):
+            handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{card.uuid}")
+        elif pynvml.nvmlDeviceGetCount() == 1:
+            handle = pynvml.nvmlDeviceGetHandleByIndex(0)
+        else:
+            raise RuntimeError("finding one of several cards takes torch 2.5 or later")
         try:
             pynvml.nvmlDeviceGetTotalEnergyConsumption(handle)
         except pynvml.NVMLError_NotSupported:
