@@ -1,6 +1,7 @@
 """Data sets by name: from `$NEUROGRAPH_DATA`, else downloaded once into the user's cache."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -59,9 +60,14 @@ def digits() -> Graph:
 def find(name: str) -> Path | None:
     """The folder that already holds all of the set's files, if there is one."""
     for root in filter(None, [os.environ.get("NEUROGRAPH_DATA"), user_cache()]):
-        folder = Path(root, DATASETS[name].folder or name)
-        if folder.is_dir() and all((folder / file).is_file() for file in DATASETS[name].files):
-            return folder
+        homes = [DATASETS[name].folder or name]
+        if DATASETS[name].format == "ogb":  # as its zip unpacks, and as OGB's own loader names it
+            inner = Path(DATASETS[name].source).stem
+            homes = [f"{name}/{inner}", name, name.replace("-", "_"), inner]
+        marks = DATASETS[name].files or ["raw/edge.csv.gz"]
+        for folder in (Path(root, home) for home in homes):
+            if all((folder / file).is_file() for file in marks):
+                return folder
     return None
 
 
@@ -99,7 +105,7 @@ def load_named(name: str) -> Graph | Samples:
         return images if dataset.format == "mnist" else superpixel_graphs(images)
     from neurograph.data import load
 
-    return load(folder)
+    return replace(load(folder), name=name) if dataset.format == "ogb" else load(folder)
 
 
 def datasets() -> dict[str, dict[str, str]]:

@@ -1,4 +1,4 @@
-"""The papers' non-spiking baselines, from PyTorch Geometric's layers, with their operation counts.
+"""The papers' non-spiking baselines, with their operation counts.
 
 Each first layer multiplies the sparse features, which is the cheapest fair way to run it.
 """
@@ -6,6 +6,7 @@ Each first layer multiplies the sparse features, which is the cheapest fair way 
 from __future__ import annotations
 
 import warnings
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -18,33 +19,20 @@ from neurograph.features.columns import Columns
 from neurograph.kernels.propagation import normalised
 from neurograph.training.learner import Learner
 from neurograph.training.operators import Operator
-
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", FutureWarning)  # about its own use of torch.jit
-    from torch_geometric import nn as layers
-
-
-def as_tensor(matrix: sparse.csr_matrix) -> torch.Tensor:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # torch calls its CSR tensors a beta
-        starts, columns = (
-            torch.from_numpy(each).long() for each in (matrix.indptr, matrix.indices)
-        )
-        return torch.sparse_csr_tensor(starts, columns, torch.from_numpy(matrix.data), matrix.shape)
+from neurograph.training.optimisers import Adam
 
 
 class Inputs:
-    """A graph and its prepared features, as the layers take them."""
+    """A graph and its prepared features. `times` and `smooth` multiply by X and by S."""
 
-    def __init__(self, graph: Graph, features: sparse.csr_matrix, device: str) -> None:
+    def __init__(self, graph: Graph, features: sparse.csr_matrix) -> None:
         self.matrix, self.hop = features, normalised(graph.adjacency)
-        self.operator = Operator(features) if device == "cpu" else None
-        self.features, self.smooth = (as_tensor(each).to(device) for each in (features, self.hop))
-        self.edges = torch.from_numpy(np.vstack(self.hop.nonzero()).astype(np.int64)).to(device)
+        self.times, self.smooth = Operator(features), Operator(self.hop)
         self.filled, self.degree = features.nnz / graph.nodes, self.hop.nnz / graph.nodes
 
-    def times(self, weights: torch.Tensor, dropout: float) -> torch.Tensor:
-        return self.operator(weights, dropout) if self.operator else self.features @ weights
+    @cached_property
+    def edges(self) -> torch.Tensor:
+        return torch.from_numpy(np.vstack(self.hop.nonzero()).astype(np.int64))
 
 
 class Model(torch.nn.Module):
@@ -85,17 +73,17 @@ class Model(torch.nn.Module):
 
 class GCN(Model):
     def build(self) -> None:
-        self.one = layers.GCNConv(self.hidden, self.hidden, normalize=False)
-        self.one.lin = torch.nn.Identity()  # `first` has done this
-        self.two = layers.GCNConv(self.hidden, self.classes, normalize=False)
+        second = torch.nn.init.xavier_uniform_(torch.empty(self.hidden, self.classes))
+        self.second = torch.nn.Parameter(second)
+        self.hidden_bias = torch.nn.Parameter(torch.zeros(self.hidden))
+        self.bias = torch.nn.Parameter(torch.zeros(self.classes))
 
     def sample(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
         return hidden
 
     def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
-        hidden = self.drop(self.one(hidden, inputs.smooth).relu())
-        logits: torch.Tensor = self.two(self.sample(hidden, inputs), inputs.smooth)
-        return logits
+        hidden = self.drop((inputs.smooth(hidden) + self.hidden_bias).relu())
+        return inputs.smooth(self.sample(hidden, inputs) @ self.second) + self.bias
 
     def later_macs(self, degree: float) -> float:
         return degree * (self.hidden + self.classes) + self.hidden * self.classes
@@ -113,7 +101,7 @@ class FastGCN(GCN):
             drawn = torch.multinomial(chance, draws, replacement=True).bincount(
                 minlength=len(hidden)
             )
-            hidden = hidden * (drawn / (draws * chance))[:, None]
+            hidden = hidden * (drawn / (draws * chance))[:, None].to(hidden)
         return hidden
 
 
@@ -123,12 +111,10 @@ class SGC(Model):
     hidden, dropout, learning_rate, weight_decay, epochs = 0, 0.0, 0.2, 1e-5, 100
 
     def build(self) -> None:
-        self.hops = layers.APPNP(K=2, alpha=0.0, normalize=False)
         self.bias = torch.nn.Parameter(torch.zeros(self.classes))
 
     def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
-        logits: torch.Tensor = self.hops(hidden, inputs.smooth) + self.bias
-        return logits
+        return inputs.smooth(inputs.smooth(hidden)) + self.bias
 
     def later_macs(self, degree: float) -> float:
         return 2 * degree * self.classes
@@ -139,6 +125,10 @@ class GAT(Model):
     heads = 8
 
     def build(self) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # about its own use of torch.jit
+            from torch_geometric import nn as layers  # which takes seconds
+
         options = {"dropout": self.dropout, "add_self_loops": False}
         self.one = layers.GATConv(self.hidden, self.hidden // self.heads, self.heads, **options)
         self.one.lin = torch.nn.Identity()
@@ -161,12 +151,12 @@ class DAGNN(Model):
     def build(self) -> None:
         self.bias = torch.nn.Parameter(torch.zeros(self.hidden))
         self.second = torch.nn.Linear(self.hidden, self.classes)
-        self.hop, self.gate = layers.SimpleConv(), torch.nn.Linear(self.classes, 1)
+        self.gate = torch.nn.Linear(self.classes, 1)
 
     def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
         hops = [self.second(self.drop((hidden + self.bias).relu()))]
         for _ in range(self.depth):
-            hops.append(self.hop(hops[-1], inputs.smooth))
+            hops.append(inputs.smooth(hops[-1]))
         stacked = torch.stack(hops)
         logits: torch.Tensor = (self.gate(stacked).sigmoid() * stacked).sum(dim=0)
         return logits
@@ -200,19 +190,15 @@ class Learning(Learner):
         self.model = model = MODELS[name](self.inputs.matrix.shape[1], graph.classes)
         self.title, self.epochs = f"Training the {type(model).__name__} baseline", model.epochs
         decay = model.weight_decay * scarcity
-        self.optimiser = torch.optim.Adam(
-            model.parameters(), model.learning_rate, weight_decay=decay
-        )
+        self.optimiser = Adam(model.parameters(), model.learning_rate, weight_decay=decay)
 
-    def inputs_of(self, graph: Graph, device: str = "cpu") -> Inputs:
+    def inputs_of(self, graph: Graph) -> Inputs:
         """Unless they are standardised, rows sum to 1, as in Kipf and Welling 2017."""
         if self.standardise:
-            return Inputs(graph, self.columns.standardised(graph.features), device)
+            return Inputs(graph, self.columns.standardised(graph.features))
         features = self.columns.filled(graph.features)
         sums = np.ravel(features.sum(axis=1))
-        return Inputs(
-            graph, (sparse.diags(1 / np.where(sums > 0, sums, 1)) @ features).tocsr(), device
-        )
+        return Inputs(graph, (sparse.diags(1 / np.where(sums > 0, sums, 1)) @ features).tocsr())
 
     def step(self, nodes: np.ndarray, labels: np.ndarray) -> float:
         self.optimiser.zero_grad()

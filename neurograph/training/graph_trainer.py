@@ -101,7 +101,8 @@ class GraphTrainer(Trainer):
     ) -> None:
         assert recipe.edges is not None
         self.layer, self.steps, self.lessons = recipe.edges, recipe.steps, lessons
-        trains, _, targets = self.lesson = lessons[0]
+        trains, edges, targets = self.lesson = lessons[0]
+        network.bind(edges)  # a device is chosen by a trial before the first epoch
         self.taught = max(int(recipe.prediction.shares(targets).any(axis=1).sum()), 1)
         self.columns = np.append(levels.column, np.full(CONSTANT, -1))
         many = len(np.unique(levels.column)) / _MANY_COLUMNS

@@ -19,7 +19,6 @@ from neurograph.nn import SpikingClassifier
 from neurograph.spikes import SpikeTrains
 from neurograph.support import progress
 from neurograph.training.classifier import encode_as
-from neurograph.training.devices import CPU
 from neurograph.training.graph_trainer import GraphTrainer, Lesson, scarcity
 from neurograph.training.imitation import grown, mixed
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
@@ -39,9 +38,7 @@ class InSpikes(NodeMethod):
             job = replace(job, recipe=load_recipe(job.recipe, changes=_BY_HEART))
         super().__init__(job)
         assert job.recipe.edges is not None
-        if self.device not in (None, CPU):
-            progress.note("A graph's edges are trained on the CPU; a GPU does only dense layers.")
-        self.device, self.layer = self.device or CPU, job.recipe.edges
+        self.layer = job.recipe.edges
         with job.stopwatch("features"):
             self.edges, self.levels = Edges.of(self.part.adjacency), Levels.fit(self.part)
             self.wanted = self.targets(self.sampled)

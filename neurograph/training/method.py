@@ -25,7 +25,7 @@ from neurograph.tasks import Task
 from neurograph.tasks.readout import decide
 from neurograph.training.checkpoint import Checkpoint
 from neurograph.training.classifier import Classifier, Inputs
-from neurograph.training.devices import faster_device, torch_device
+from neurograph.training.devices import failing_clearly, faster_device, torch_device
 from neurograph.training.learner import History
 from neurograph.training.recipe import Recipe, load_recipe
 from neurograph.training.trainer import Trainer
@@ -142,9 +142,10 @@ class Method(ABC):
                     lambda: trainer.examples.inputs(first, 0),
                     trainer.epochs * trainer.batches,
                 )
-            trainer.network.to(self.device)
-            history = trainer.fit(self.job.checkpoint, stage)
-            trainer.model.cpu().eval()
+            with failing_clearly(self.device):
+                trainer.network.to(self.device)
+                history = trainer.fit(self.job.checkpoint, stage)
+                trainer.model.cpu().eval()
         return history
 
     def classifier(self, model: SpikingClassifier, inputs: Inputs, recipe: Recipe) -> Classifier:

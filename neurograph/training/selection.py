@@ -15,6 +15,7 @@ from neurograph.features.propagation import propagate
 from neurograph.features.settings import Features, View
 from neurograph.kernels.propagation import normalised
 from neurograph.training.operators import Operator, widened
+from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Search
 
 _EPOCHS, _LEARNING_RATE, _WEIGHT_DECAY = 60, 0.3, 1e-5
@@ -33,7 +34,7 @@ def _probe(
     """
     classes = targets.shape[1]
     weights = torch.zeros(features.matrix.shape[1], len(views) * classes, requires_grad=True)
-    optimiser = torch.optim.Adam([weights], _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
+    optimiser = Adam([weights], _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
     wanted, rows = torch.from_numpy(targets[taught]), torch.from_numpy(taught)
     for _ in range(_EPOCHS):
         parts = features(weights).split(classes, dim=1)

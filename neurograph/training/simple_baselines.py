@@ -21,6 +21,7 @@ from neurograph.kernels.propagation import normalised, product
 from neurograph.tasks import Task
 from neurograph.training.method import Job
 from neurograph.training.operators import Operator
+from neurograph.training.optimisers import LBFGS
 from neurograph.training.sampling import Sample
 
 _DECAYS = (1.0, 0.1, 0.01)  # tried in turn, each from the last one's weights; 1 / C of scikit-learn
@@ -66,7 +67,7 @@ class _Linear:
         best, self.task = -np.inf, task
         for decay in _DECAYS:
             search = {"max_iter": _ITERATIONS, "history_size": 6, "line_search_fn": "strong_wolfe"}
-            torch.optim.LBFGS([rows], **search).step(partial(loss, decay))  # type: ignore[arg-type]
+            LBFGS([rows], **search).step(partial(loss, decay))  # type: ignore[arg-type]
             with torch.no_grad():
                 predicted = task.chosen(task.beliefs(logits(held)).numpy())
                 score = task.measure(predicted, task.truth(data, split.validation))

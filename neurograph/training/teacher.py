@@ -24,6 +24,7 @@ from neurograph.tasks.calibration import overlooked
 from neurograph.training.learner import Learner
 from neurograph.training.method import Job
 from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
+from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Teacher
 from neurograph.training.sampling import Sample
 
@@ -135,7 +136,7 @@ class _Teaching(Learner):
         self.model, self.latest, self.epochs = model, copy.deepcopy(model), model.settings.epochs
         self.first, self.lesson, self.others = first, first, others
         rate, decay = model.settings.learning_rate, model.settings.weight_decay / known
-        self.optimiser = torch.optim.Adam(self.latest.parameters(), rate, weight_decay=decay)
+        self.optimiser = Adam(self.latest.parameters(), rate, weight_decay=decay)
         self.beliefs: np.ndarray | None = None  # on the first lesson, as last scored
         self.target = torch.empty(0)
 

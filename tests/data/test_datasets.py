@@ -100,6 +100,11 @@ def test_an_ogb_folder_with_signed_features_trains(graph, tmp_path, monkeypatch)
             > 0.85
         )
     assert cli_json("datasets")["ogbn-arxiv"]["where"] == str(tmp_path / "ogbn-arxiv")
+    folder = tmp_path / "ogbn-arxiv"
+    for home in "arxiv", "ogbn_arxiv", "ogbn-arxiv/arxiv":
+        (tmp_path / home).parent.mkdir(exist_ok=True)
+        folder = folder.rename(tmp_path / home)
+        assert neurograph.load("ogbn-arxiv").name == "ogbn-arxiv"
 
 
 def test_a_planetoid_pickle_cannot_run_code(tmp_path):
