@@ -14,7 +14,7 @@ from neurograph.evaluation.summary import data_summary, evaluate
 from neurograph.features.cache import caching_if_large
 from neurograph.features.cleaning import cleaned
 from neurograph.features.ranges import Ranges
-from neurograph.hardware.profiles import load_profiles
+from neurograph.hardware.profiles import Devices
 from neurograph.options import Options
 from neurograph.reports.wording import describe
 from neurograph.storage.folders import CHECKPOINT, claim
@@ -36,7 +36,7 @@ def train(data: Any = None, **options: Any) -> Run:
     `data` goes to `load`, and the keywords are the fields of `neurograph.options.Options`.
     """
     asked, stopwatch = Options(**options), Stopwatch()
-    budget, profiles = asked.budget(), load_profiles([*asked.profiles, asked.energy_device])
+    devices, budget = Devices.load(asked.profiles, asked.energy_device), asked.budget()
     with stopwatch("load"):
         loaded = cleaned(load(data, **(asked.reading or {})))
         split = choose_split(loaded, asked.split, asked.seed)
@@ -54,7 +54,7 @@ def train(data: Any = None, **options: Any) -> Run:
         method = method_for(job.resumed(folder and folder / CHECKPOINT, asked.overwrite))
         chosen = best_network(method, budget)
         classifier, evidence, results = evaluate(
-            method, chosen, loaded, split, profiles, asked.baselines
+            method, chosen, loaded, split, devices, asked.baselines
         )
         classifier = replace(classifier, schema=loaded.schema, ranges=Ranges.fit(job.data))
         report: Report = {

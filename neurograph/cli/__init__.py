@@ -154,16 +154,24 @@ def predict(
     return {"file": str(to), **found.summary()}
 
 
-@command(lambda result: terminal.say(f"Wrote {', '.join(result['files'])}."))
+@command(terminal.show_report)
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR...", help="The folders of runs.")],
     to: Annotated[
         Path | None, Option(help="The HTML file.", show_default="DIR/report.html")
     ] = None,
     overwrite: Overwrite = False,
+    profiles: Annotated[
+        list[Path] | None, Option("--profile", help="Price it on this device's TOML file too.")
+    ] = None,
+    energy_device: Annotated[
+        str | None, Option(help="The chip that the verdict is about.", show_default="the run's")
+    ] = None,
 ) -> Result:
-    """Write an HTML page, with JSON and CSV, for one run or several side by side."""
-    return neurograph.report(*folders, to=to, overwrite=overwrite)
+    """Write an HTML page, with JSON and CSV, for one run or to compare several."""
+    return neurograph.report(
+        *folders, to=to, overwrite=overwrite, profiles=profiles or (), energy_device=energy_device
+    )
 
 
 @command(terminal.show_sweep, reading)

@@ -8,7 +8,7 @@ import numpy as np
 
 from neurograph.evaluation.rate_model import Counted, plain_rates
 from neurograph.features.rates import Rates
-from neurograph.hardware.fit import Load
+from neurograph.hardware.load import Load
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
 from neurograph.network.emulator import emulate
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     filled: float  # the inputs whose rate is not 0
     dense_macs: float  # of the rate model
     sparse_macs: float
-    load: Load
+    load: Load  # of the first batch
     activity: Activity | None  # of a whole graph
 
     def places(self, rows: np.ndarray) -> np.ndarray:
@@ -39,9 +39,9 @@ def outcome(classifier: Classifier, rates: Rates, edges: Edges | None, rows: np.
     network, counted = classifier.network, Counted(edges)
     parts, events, filled, load = [], EventCounts(), 0, None
     for trains in classifier.batches(rates, rows):
-        load = load or Load.of(network, trains, edges)
         plain = classifier.task.read(plain_rates(network, trains, counted))
         activity = emulate(network, trains, edges)
+        load = load or Load.of(activity, trains, edges)
         parts.append((trains.nodes, plain, *activity.decide()))
         events, filled = events + activity.events, filled + trains.matrix.nnz
     ran, plain, *decision = map(np.concatenate, zip(*parts, strict=True))

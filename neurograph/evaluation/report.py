@@ -1,10 +1,11 @@
 """The results of a run. Its JSON form is report.json, and docs/commands.md explains the keys."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from pydantic import SkipValidation
 from typing_extensions import NotRequired, TypedDict
 
-from neurograph.hardware.energy import Baseline, ChipEnergy, GpuEnergy
+from neurograph.hardware.energy import ChipEnergy, GpuEnergy
 from neurograph.targets.verify import Check
 from neurograph.tasks.scores import Score, Scores
 
@@ -37,30 +38,75 @@ class Training(TypedDict):
 
 class Fit(TypedDict):
     fits: bool
-    cores: int
+    cores: int  # a lower bound
+    chips: int
+    cores_by_population: dict[str, int]
+    shared_weights: bool
+    outputs_read_as: Literal["spikes", "state"]
+    axons_between_cores: int
+    messages: float  # a node, as are the next two
+    messages_between_cores: float
+    messages_between_chips: float
     violations: list[dict[str, str | int]]
+
+
+class Baseline(TypedDict):
+    """A model that a GPU could run. Operations are multiply-accumulates a node."""
+
+    title: str
+    accuracy: float | None  # the task's test score
+    validation: float | None
+    classifier_macs: float | None  # from the network's input; None if it has no such part
+    pipeline_macs: float
+    stages: list[dict[str, float]]
+
+
+Winner = Literal["chip", "gpu", "too close to call"]
 
 
 class Rival(TypedDict):
     gpu: str
     baseline: str
-    accuracy: float
+    accuracy: float | None
     gpu_joules_per_node: float
 
 
 class Contest(Rival):
+    gpu_range: list[float]
     chip: str
     chip_joules_per_node: float
-    winner: Literal["chip", "gpu"]
+    chip_range: list[float]
+    winner: Winner
     cheapest_at_any_accuracy: Rival
 
 
+class BreakEven(TypedDict):
+    queries_per_second: float | None  # None if the winner never changes
+    range: list[float] | None
+    winner_below: Literal["chip", "gpu"]
+    for_want_of_speed: bool  # whether that winner loses only because it cannot keep up
+
+
+class Verdict(TypedDict):
+    pipeline: Contest  # all nodes at once
+    query: Contest  # one at a time, back to back
+    break_even: BreakEven | None
+    measured: Contest | None  # all nodes at once, against the GPU that was measured
+    fair_baselines: list[str]
+    judged_on: Literal["validation", "test"] | None
+
+
 class Prices(TypedDict):
-    verdict: dict[str, Contest]  # at the boundaries `classifier` and `pipeline`
-    energy: dict[str, ChipEnergy | GpuEnergy]
-    fit: dict[str, Fit]
-    baselines: dict[str, Baseline]
+    """A run from before version 0.3 has no `load`, and older forms of the other keys. It opens
+    with those, and `report` prices it again.
+    """
+
+    verdict: Annotated[Verdict, SkipValidation]
+    energy: dict[str, Annotated[ChipEnergy | GpuEnergy, SkipValidation]]
+    fit: dict[str, Annotated[Fit, SkipValidation]]
+    baselines: dict[str, Annotated[Baseline, SkipValidation]]
     host_operations: dict[str, float]
+    load: NotRequired[dict[str, Any]]
 
 
 class SimpleBaseline(Score):

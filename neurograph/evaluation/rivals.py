@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurograph.data import Data, Graph, Split
-from neurograph.evaluation.comparison import baseline
 from neurograph.evaluation.report import SimpleBaseline
-from neurograph.hardware.energy import Baseline
+from neurograph.evaluation.verdict import Scored
 from neurograph.support import progress
 
 if TYPE_CHECKING:
@@ -38,24 +37,17 @@ def train_rivals(job: Job) -> dict[str, Learning]:
     return {name: train_baseline(name, job.data, job.split, job.seed) for name in ("sgc", "gcn")}
 
 
-def graph_baselines(
-    graph: Graph, split: Split, trained: dict[str, Learning]
-) -> dict[str, Baseline]:
-    """SGC's classifier is a dense product with propagated features. From the raw graph it is
-    cheaper to multiply the sparse features first and propagate the logits.
-    """
-    results = {name: each.evaluate(graph, split) for name, each in trained.items()}
-    filled, degree = graph.features.nnz / graph.nodes, graph.adjacency.nnz / graph.nodes + 1
-    sgc = baseline(
-        "SGC",
-        results["sgc"]["accuracy"]["test"] if results else None,
-        graph.features.shape[1] * graph.classes,
-        (filled + 2 * degree) * graph.classes,
-    )
-    if not results:
-        return {"sgc": sgc}
-    accuracy, macs = results["gcn"]["accuracy"]["test"], results["gcn"]["macs"]["sparse_features"]
-    return {"sgc": sgc, "gcn": baseline("GCN", accuracy, None, macs)}
+def rival_scores(
+    data: Data, split: Split, simple: dict[str, SimpleBaseline], trained: dict[str, Learning]
+) -> dict[str, Scored]:
+    """Of the conventional models. On a graph, SGC is priced even if it was not trained."""
+    found = {name: Scored(each["validation"], each["test"]) for name, each in simple.items()}
+    if isinstance(data, Graph):
+        found["sgc"] = Scored()
+        found |= {
+            n: Scored(**each.evaluate(data, split)["accuracy"]) for n, each in trained.items()
+        }
+    return found
 
 
 def measure_gpu(

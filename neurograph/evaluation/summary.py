@@ -9,16 +9,18 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from neurograph import __version__
-from neurograph.data import Data, Graph, Split
+from neurograph.data import Data, Graph, Graphs, Split
 from neurograph.data.graph import fingerprint
 from neurograph.evaluation import rivals
-from neurograph.evaluation.comparison import own_baselines, price
+from neurograph.evaluation.comparison import gpu_models, price
 from neurograph.evaluation.evidence import Evidence, evidence_of
 from neurograph.evaluation.outcome import outcome
 from neurograph.evaluation.report import DataSummary, NetworkSummary, Results
+from neurograph.evaluation.stages import HostWork, Job, Raw
+from neurograph.evaluation.verdict import OURS, Scored
 from neurograph.features import Levels, Preprocessing
-from neurograph.hardware.energy import HostWork
-from neurograph.hardware.profiles import Profile
+from neurograph.hardware.profiles import Devices
+from neurograph.hardware.roofline import WORD
 from neurograph.support import progress
 from neurograph.training.classifier import Classifier
 
@@ -43,7 +45,7 @@ def evaluate(
     chosen: Candidate,
     data: Data,
     split: Split,
-    profiles: dict[str, Profile],
+    devices: Devices,
     baselines: bool,
 ) -> tuple[Classifier, Evidence, Results]:
     stopwatch, classifier = method.job.stopwatch, chosen.classifier
@@ -58,7 +60,7 @@ def evaluate(
             )
         with stopwatch("features"):
             chosen = replace(chosen, rates=classifier.rates(data))
-    trained, others, measured, task = {}, {}, None, method.job.task
+    trained, measured, task = {}, None, method.job.task
     with stopwatch("baselines"):
         simple = rivals.simple_baselines(method, data, split)
     if isinstance(data, Graph):
@@ -68,7 +70,6 @@ def evaluate(
             with stopwatch("baselines"):
                 trained = rivals.train_rivals(method.job)
                 measured = rivals.measure_gpu(chosen, data, split, trained)
-        others = rivals.graph_baselines(data, split, trained)
     with stopwatch("evaluate"):
         teacher = None
         if method.teachers and isinstance(data, Graph):
@@ -87,15 +88,23 @@ def evaluate(
         scanned = test.filled if rates.scanned is None else rates.scanned
         layer = rates.layer_macs + rates.shared_macs / len(split.test)
         host = HostWork(propagation, float(scanned + test.events.input_spikes), layer)
-        plain = task.measure(test.plain[tested], task.truth(data, split.test))
-        others |= own_baselines(test, plain, host)
+        load = replace(test.load, nodes=data.nodes if isinstance(data, Graph) else len(split.test))
+        job = Job(network, test.events, load, host, _raw(data, scanned, network.inputs))
+        plain = Scored(
+            task.measure(held.plain[validated], task.truth(data, split.validation)),
+            task.measure(test.plain[tested], task.truth(data, split.test)),
+        )
+        scored = rivals.rival_scores(data, split, simple, trained)
+        scored[OURS] = Scored(scores["score"]["validation"], scores["score"]["test"])
+        scored |= {"own_dense": plain, "own_sparse": plain}
+        models = gpu_models(job, test.dense_macs, test.sparse_macs, scored)
         results: Results = {
             "steps": network.steps,
             **scores,
             "simple_baselines": simple,
             "network": _network_summary(classifier, rates.layer, clipped),
             "events": asdict(test.events),
-            **price(network, test, scores["score"]["test"], host, others, profiles),  # type: ignore[typeddict-item]
+            **price(job, models, devices, measured),
             "measured_gpu": measured,
             "training": {
                 "seconds_per_epoch": statistics.median(chosen.history.seconds),
@@ -110,6 +119,15 @@ def evaluate(
     if clipped:
         progress.note(f"{clipped:.2%} of the rates exceed 1 and are clipped.")
     return _tied(classifier, data), evidence, results
+
+
+def _raw(data: Data, scanned: float, inputs: int) -> Raw:
+    if isinstance(data, Graph):
+        return Raw.of(data.features, data.nodes, data.adjacency.nnz)
+    if isinstance(data, Graphs):  # a sample's own edges are part of it
+        raw = Raw.of(data.features, len(data.labels))
+        return raw._replace(bytes=raw.bytes + WORD * data.adjacency.nnz / len(data.labels))
+    return Raw(scanned, WORD * scanned, inputs)
 
 
 def _network_summary(classifier: Classifier, layer: str | None, clipped: float) -> NetworkSummary:

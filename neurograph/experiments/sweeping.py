@@ -11,6 +11,7 @@ from typing import Any
 
 from neurograph.data import Graph, choose_split, held
 from neurograph.deploying import simulate
+from neurograph.evaluation.stages import CONVENTIONAL, Raw
 from neurograph.experiments.trials import (
     Result,
     aggregate,
@@ -19,7 +20,8 @@ from neurograph.experiments.trials import (
     leaves,
     run_tasks,
 )
-from neurograph.hardware.profiles import Gpu, load_profiles
+from neurograph.hardware.energy import gpu_pipeline
+from neurograph.hardware.profiles import Devices, Gpu
 from neurograph.pipeline import train
 from neurograph.reports.tables import to_csv
 from neurograph.storage.folders import spare
@@ -29,7 +31,7 @@ from neurograph.tasks.scores import Scores
 from neurograph.training.recipe import recipe_for
 
 BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
-_ENERGY = ("joules_per_node", "pipeline_joules_per_node", "baselines")
+_ENERGY = ("joules_per_node", "pipeline_joules_per_node", "nodes_per_second", "fits", "baselines")
 _OUTPUTS = {
     "summary.json": ownership.SUMMARY_JSON,
     "summary.csv": ownership.SUMMARY_CSV,
@@ -103,12 +105,15 @@ class Trial:
             self.recipe, *visible(graph, split, self.inductive), self.seed
         ).evaluate(graph, split)
         alone = graph.features.shape[1] * graph.classes if self.recipe == "sgc" else None
+        raw, devices = Raw.of(graph.features, graph.nodes, graph.adjacency.nnz), Devices.load()
+        stage = CONVENTIONAL[self.recipe].stage(raw, graph.classes, graph.nodes)
+        stages = [stage._replace(macs=result["macs"]["sparse_features"])]
         result["energy"] = {
             name: {
                 "joules_per_node": alone and alone * gpu.joules_per_mac,
-                "pipeline_joules_per_node": result["macs"]["sparse_features"] * gpu.joules_per_mac,
+                **gpu_pipeline(gpu, stages, raw.link(stages), devices.host, graph.nodes),
             }
-            for name, gpu in load_profiles().items()
+            for name, gpu in devices.profiles.items()
             if isinstance(gpu, Gpu)
         }
         return result

@@ -1,41 +1,46 @@
-"""Pricing counted events on a chip, and counted multiply-accumulates on a GPU. All is modelled."""
+"""Each device's energy and time for the whole job, from raw features to the answer.
+
+A device's range is that of its own constants. Its host's stay at their best figures: they are also
+a rival's constants, and cannot be high on one side and low on the other.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple, get_args
 
-from typing_extensions import TypedDict
+import numpy as np
+from typing_extensions import NotRequired, TypedDict
 
-from neurograph.hardware.profiles import Chip, Constants, Gpu, Quantity, citations
+from neurograph.hardware.deployed import RECORDER, recorded
+from neurograph.hardware.load import Load
+from neurograph.hardware.mapping import Mapping, value
+from neurograph.hardware.profiles import Chip, Constants, End, Gpu, citations, si
+from neurograph.hardware.roofline import Spent, Stage, spent
+from neurograph.network import Network
 from neurograph.network.events import EventCounts
 
-
-@dataclass(frozen=True)
-class HostWork:
-    """Operations a node before the first spike, each priced as a multiply-accumulate."""
-
-    propagation: float
-    encoding: float
-    layer: float = 0.0  # a trained layer in floating point
-
-    @property
-    def stages(self) -> dict[str, float]:
-        return {name: work for name, work in vars(self).items() if work or name != "layer"}
-
-    @property
-    def total(self) -> float:
-        return sum(vars(self).values())
+ENDS: tuple[End, ...] = get_args(End)
 
 
-class Baseline(TypedDict):
-    """A non-spiking way to classify the same nodes, in multiply-accumulates a node."""
+class Query(TypedDict):
+    """One node's answer alone. Between queries the device draws its idle power."""
 
-    title: str
-    accuracy: float | None
-    classifier_macs: float | None  # from propagated features; None if it has no such stage
-    pipeline_macs: float  # from the raw graph
+    joules: float
+    joules_range: list[float]
+    idle_watts: float
+    idle_watts_range: list[float]
+
+
+class Pipeline(TypedDict):
+    pipeline_joules_per_node: float
+    pipeline_joules_per_node_range: list[float]
+    pipeline_components: dict[str, float]
+    nodes_per_second: float | None
+    latency_seconds: float | None  # of one query
+    query: Query
 
 
 class Device(TypedDict):
@@ -45,133 +50,207 @@ class Device(TypedDict):
     constants: list[dict[str, object]]
 
 
-class Modelled(TypedDict):
-    joules_per_node: float
+class Dynamic(TypedDict):
+    joules_per_node: float  # of the network's own events
     components: dict[str, float]
-    latency_seconds: float | None  # until a node's answer; on a graph, until all of them
     static_joules_cores_used: float | None
     static_joules_whole_chip: float | None
 
 
-class ConstantSet(Modelled):
+class ConstantSet(Dynamic, Pipeline):
     name: str
 
 
-class ChipEnergy(Device, Modelled):
+class ChipEnergy(Device, Dynamic, Pipeline):
     kind: Literal["chip"]
+    fits: bool | None  # None if the profile has no limits
     joules_per_node_range: list[float]
-    pipeline_joules_per_node: float
     constant_sets: list[ConstantSet]
 
 
-class Boundaries(TypedDict):
-    joules_per_node: float | None
-    pipeline_joules_per_node: float
+class ModelEnergy(Pipeline):
+    joules_per_node: float | None  # of the classifier's arithmetic alone, at the rated peak
 
 
-class GpuEnergy(Device, Boundaries):
+class GpuEnergy(Device, ModelEnergy):
     kind: Literal["gpu"]
-    baseline: str
-    baselines: dict[str, Boundaries]
-    host: dict[str, float]
+    baseline: str  # the model that its pipeline runs
+    baselines: dict[str, ModelEnergy]
+    measured_as: NotRequired[str]  # the device that takes its place
 
 
-def _si(quantity: Quantity[Any] | None) -> float:
-    return quantity.si if quantity else 0.0
+class Call(NamedTuple):
+    """What one call costs, and the power that is drawn between calls."""
+
+    seconds: float | None
+    joules: dict[str, float]
+    idle_watts: float
 
 
-def components(events: EventCounts, constants: Constants) -> dict[str, float]:
+def pipeline(call: Callable[[int | None, End], Call], nodes: int) -> Pipeline:
+    """`call` prices that many nodes at once, or with None one query, at an end of the constants."""
+    low, best, high = (call(nodes, end) for end in ENDS)
+    least, query, most = (call(None, end) for end in ENDS)
+    parts = {name: joules / nodes for name, joules in best.joules.items()}
+    return {
+        "pipeline_joules_per_node": sum(best.joules.values()) / nodes,
+        "pipeline_joules_per_node_range": [sum(e.joules.values()) / nodes for e in (low, high)],
+        "pipeline_components": parts,
+        "nodes_per_second": nodes / best.seconds if best.seconds else None,
+        "latency_seconds": query.seconds,
+        "query": {
+            "joules": sum(query.joules.values()),
+            "joules_range": [sum(each.joules.values()) for each in (least, most)],
+            "idle_watts": query.idle_watts,
+            "idle_watts_range": [least.idle_watts, most.idle_watts],
+        },
+    }
+
+
+def components(events: EventCounts, constants: Constants, end: End = "best") -> dict[str, float]:
     """Dynamic joules a node."""
     traffic = (
-        events.input_spikes * _si(constants.input_spike)
-        + events.output_spikes * _si(constants.firing)
-        + events.messages * _si(constants.message)
+        events.input_spikes * si(constants.input_spike, end)
+        + events.output_spikes * si(constants.firing, end)
+        + events.messages * si(constants.message, end)
     )
     return {
-        "synaptic_ops": events.synaptic_ops * _si(constants.synaptic_op),
-        "neuron_updates": events.neuron_updates * _si(constants.neuron_update),
+        "synaptic_ops": events.synaptic_ops * si(constants.synaptic_op, end),
+        "neuron_updates": events.neuron_updates * si(constants.neuron_update, end),
         "spike_traffic": traffic,
     }
 
 
 def dynamic_joules(events: EventCounts, chip: Chip) -> float:
-    """The chip's headline figure, from its first set of constants."""
+    """Of the network's own events, by the chip's first set of constants."""
     return sum(components(events, chip.constants[0]).values())
 
 
-class Placement(NamedTuple):
-    period: int  # steps from one node to the next
-    cores: int | None = None  # that the network takes, where the profile has the limits to tell
-    copies: int = 1  # the nodes that run at once
+class OnChip(NamedTuple):
+    """A network as it is mapped to a chip, with its host's work."""
 
+    network: Network
+    events: EventCounts
+    load: Load
+    mapping: Mapping
+    values_read: float  # a node
+    stages: Sequence[Stage]
+    host: Gpu
 
-def seconds_a_node(events: EventCounts, placed: Placement, constants: Constants) -> float | None:
-    """A barrier each step, and the work shared evenly among the cores."""
-    if constants.step_time is None:
-        return None
-    work = (
-        events.synaptic_ops * _si(constants.synaptic_op_time)
-        + events.neuron_updates * _si(constants.neuron_update_time)
-        + events.output_spikes * _si(constants.firing_time)
-    )
-    # Every core that holds a node's layer receives every message to it.
-    cores, messages = placed.cores or 1, events.messages * _si(constants.message_time)
-    barriers = placed.period * constants.step_time.si / placed.copies
-    return barriers + work / cores + messages / min(cores, placed.copies)
-
-
-def chip_energy(chip: Chip, events: EventCounts, placed: Placement, host: float) -> ChipEnergy:
-    """`host` is the joules a node before the first spike."""
-    share = placed.cores / chip.limits.cores.value if placed.cores and chip.limits else None
-    sets: list[ConstantSet] = []
-    for constants in chip.constants:
-        parts, seconds = components(events, constants), seconds_a_node(events, placed, constants)
-        static = seconds * constants.static_power.si if seconds and constants.static_power else None
-        sets.append(
-            {
-                "name": constants.name,
-                "joules_per_node": sum(parts.values()),
-                "components": parts,
-                "latency_seconds": seconds and seconds * placed.copies,
-                "static_joules_cores_used": static and share and static * share,
-                "static_joules_whole_chip": static and static * math.ceil(share or 1),
-            }
+    def dynamic(self, constants: Constants, end: End) -> dict[str, float]:
+        """Joules a node. A spike is one message to each core that it reaches."""
+        mapping, circuit = self.mapping, self.mapping.circuit
+        parts = components(replace(self.events, messages=mapping.messages), constants, end)
+        crossing = si(constants.between_cores, end)
+        parts["spike_traffic"] += mapping.between_cores * crossing
+        parts["spike_traffic"] += mapping.between_chips * si(constants.between_chips, end)
+        held = recorded(circuit)
+        readout = EventCounts(
+            synaptic_ops=sum(self.load.spikes[name] for name in held),
+            neuron_updates=circuit.period
+            * sum(circuit.populations[n + RECORDER].size for n in held),
+            messages=self.values_read,
         )
-    dynamic, first = [each["joules_per_node"] for each in sets], sets[0]
+        reading = sum(components(readout, constants, end).values()) + self.values_read * crossing
+        return parts | {"readout": reading}
+
+    def copies(self, chip: Chip) -> int:
+        """The nodes that run at once. Copies of a small network fill its chips."""
+        if self.network.uses_edges:
+            return self.load.nodes
+        if chip.limits is None:
+            return 1
+        copies = self.mapping.chips * chip.limits.cores.value // self.mapping.cores
+        outputs = sum(self.mapping.circuit.populations[n].size for n in set(self.network.outputs))
+        return max(int(min(copies, value(chip.limits.spike_counters) / outputs)), 1)
+
+    def seconds(self, constants: Constants, turns: int, end: End) -> float | None:
+        """A barrier each step, and the work of the busiest core."""
+        if constants.step_time is None:
+            return None
+        times = (
+            constants.synaptic_op_time,
+            constants.neuron_update_time,
+            constants.firing_time,
+            constants.message_time,
+        )
+        pairs = zip(self.mapping.work, times, strict=True)
+        busiest = np.sum([work * si(time, end) for work, time in pairs], axis=0).max()
+        circuit = self.mapping.circuit
+        steps = turns * circuit.period + circuit.latency
+        return float(steps * si(constants.step_time, end) + turns * busiest)
+
+    def call(self, chip: Chip, constants: Constants, nodes: int | None, end: End) -> Call:
+        """To answer for one node of a graph that runs at once, all of it must run."""
+        count = nodes or (self.load.nodes if self.network.uses_edges else 1)
+        host = spent(self.host, self.stages, nodes)
+        seconds = self.seconds(constants, math.ceil(count / self.copies(chip)), end)
+        seconds = None if seconds is None else seconds + host.seconds
+        idle = si(constants.static_power, end) * self.mapping.chips
+        joules = {name: count * each for name, each in self.dynamic(constants, end).items()}
+        return Call(seconds, joules | {"static": idle * (seconds or 0), "host": host.total}, idle)
+
+
+def _constant_set(chip: Chip, constants: Constants, job: OnChip) -> ConstantSet:
+    whole = pipeline(lambda nodes, end: job.call(chip, constants, nodes, end), job.load.nodes)
+    parts, static = (
+        components(job.events, constants),
+        whole["pipeline_components"]["static"] or None,
+    )
+    cores = job.mapping.cores * (1 if job.network.uses_edges else job.copies(chip))
+    share = cores / (job.mapping.chips * chip.limits.cores.value) if chip.limits else None
+    return {
+        "name": constants.name,
+        "joules_per_node": sum(parts.values()),
+        "components": parts,
+        "static_joules_cores_used": static and share and static * share,
+        "static_joules_whole_chip": static,
+        **whole,
+    }
+
+
+def chip_energy(chip: Chip, job: OnChip, fits: bool | None) -> ChipEnergy:
+    """The first set of constants gives each figure, and all of them its range."""
+    sets = [_constant_set(chip, each, job) for each in chip.constants]
+    first, queries = sets[0], [each["query"] for each in sets]
     return {
         "kind": "chip",
-        **_described(chip),
-        "joules_per_node": dynamic[0],
-        "components": first["components"],
-        "latency_seconds": first["latency_seconds"],
-        "static_joules_cores_used": first["static_joules_cores_used"],
-        "static_joules_whole_chip": first["static_joules_whole_chip"],
-        "joules_per_node_range": [min(dynamic), max(dynamic)],
-        "pipeline_joules_per_node": dynamic[0] + host,
+        **described(chip),
+        "fits": fits,
+        **{key: each for key, each in first.items() if key != "name"},  # type: ignore[typeddict-item]
+        "joules_per_node_range": _span([each["joules_per_node"]] for each in sets),
+        "pipeline_joules_per_node_range": _span(e["pipeline_joules_per_node_range"] for e in sets),
+        "query": {
+            **first["query"],
+            "joules_range": _span(each["joules_range"] for each in queries),
+            "idle_watts_range": _span(each["idle_watts_range"] for each in queries),
+        },
         "constant_sets": sets,
     }
 
 
-def gpu_energy(gpu: Gpu, baselines: dict[str, Baseline], host: HostWork) -> GpuEnergy:
-    """The headline is that of the first baseline."""
-    price, headline = gpu.joules_per_mac, next(iter(baselines))
-    priced: dict[str, Boundaries] = {
-        name: {
-            "joules_per_node": each["classifier_macs"] and each["classifier_macs"] * price,
-            "pipeline_joules_per_node": each["pipeline_macs"] * price,
-        }
-        for name, each in baselines.items()
-    }
-    return {
-        "kind": "gpu",
-        **_described(gpu),
-        "baseline": headline,
-        **priced[headline],
-        "baselines": priced,
-        "host": {stage: work * price for stage, work in host.stages.items()},
-    }
+def _span(ranges: Iterable[list[float]]) -> list[float]:
+    ends = [end for each in ranges for end in each]
+    return [min(ends), max(ends)]
 
 
-def _described(device: Chip | Gpu) -> Device:
+def fed(card: Spent, host: Spent, idle_watts: float) -> Call:
+    """A card's call, and its wait while the host works for it."""
+    static = card.joules.get("static", 0) + idle_watts * host.seconds
+    joules = card.joules | {"static": static, "host": host.total}
+    return Call(card.seconds + host.seconds, joules, idle_watts)
+
+
+def gpu_pipeline(gpu: Gpu, stages: Sequence[Stage], link: Stage, host: Gpu, nodes: int) -> Pipeline:
+    """`link` is what a host does to send a card its input and to take its answers."""
+
+    def call(count: int | None, end: End) -> Call:
+        feeding = spent(host, [] if gpu.integrated else [link], count)
+        return fed(spent(gpu, stages, count, end), feeding, si(gpu.base_power, end))
+
+    return pipeline(call, nodes)
+
+
+def described(device: Chip | Gpu) -> Device:
     sources = citations(device)
     return {"title": device.title, "basis": "modelled", "note": device.note, "constants": sources}

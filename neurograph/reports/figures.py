@@ -35,7 +35,7 @@ _RASTER_DOTS = 4000  # more than this are drawn as a picture inside the SVG
 styled = matplotlib.rc_context(_STYLE)
 
 
-def _literal(text: object) -> str:
+def literal(text: object) -> str:
     """Users' text is never read as mathematics."""
     return str(text).replace("$", r"\$")
 
@@ -69,7 +69,8 @@ def activity(run: Run, node: int = 0) -> Figure:
     spikes, voltage = (each[:, 0] for each in trace(network, trains, edges)[name])
     figure = Figure(figsize=(5.2, 5), layout="constrained")
     inputs, outputs, membrane = figure.subplots(3, sharex=True, height_ratios=(3, 2, 3))
-    events, right = trains.events(), run.classifier.task.marked(run.test.labels[node])
+    events, labelled = trains.events(), "score" in run.report
+    right = run.classifier.task.marked(run.test.labels[node]) if labelled else []
     many = len(events.step) > _RASTER_DOTS
     inputs.scatter(events.step, events.input, s=4, color="#444444", linewidths=0, rasterized=many)
     inputs.set(ylabel="Input", ylim=(-1, network.inputs))
@@ -115,68 +116,56 @@ def learning_curves(curves: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure
                 100 * np.array(curve["accuracy"]),
                 dashes[curve["acquisition"]],
                 color=COLOURS[models.index(curve["model"]) % len(COLOURS)],
-                label=_literal(f"{curve['model']}, {curve['acquisition']}"),
+                label=literal(f"{curve['model']}, {curve['acquisition']}"),
             )
-        panel.set(title=_literal(data), xlabel="Labels", ylabel="Test accuracy (%)")
+        panel.set(title=literal(data), xlabel="Labels", ylabel="Test accuracy (%)")
         if found:
             panel.legend(fontsize=8)
     return figure
 
 
-def _points(group: Mapping[str, Any], pipeline: bool) -> list[tuple[str, float, float]]:
-    """A sweep group as (series, joules, accuracy), on Loihi 1 if it spikes and else on a GPU."""
+def _points(group: Mapping[str, Any]) -> list[tuple[str, float, float]]:
+    """A group's (series, joules, score), on Loihi 1 if it spikes and on the cheapest GPU."""
     if not group["trials"]:
         return []
-    key = "pipeline_joules_per_node" if pipeline else "joules_per_node"
-    spiking = "events.synaptic_ops" in group
-    device, title = ("loihi1", "Loihi 1") if spiking else ("titan_rtx", "TITAN RTX")
-    score = f"{task_in(group).metric}.test"
-    series = [(f"{group['recipe']}, {title}", f"energy.{device}.{key}", score)]
-    if spiking:
-        own = f"energy.titan_rtx.baselines.own_sparse.{key}"
-        series.append(
-            (
-                f"{group['recipe']}'s weights, sparse, TITAN RTX",
-                own,
-                "baselines.own_sparse.accuracy",
-            )
-        )
-    return [(name, group[x]["mean"], group[y]["mean"]) for name, x, y in series if x in group]
+    name, score = group["recipe"], group[f"{task_in(group).metric}.test"]["mean"]
+    figure = "pipeline_joules_per_node"
+    if "events.synaptic_ops" not in group:
+        gpus = (each["mean"] for key, each in group.items() if key.endswith(figure))
+        return [(f"{name}, cheapest GPU", min(gpus), score)]
+    chip = "Loihi 1" + " (does not fit)" * (group["energy.loihi1.fits"]["mean"] < 1)
+    rival = (
+        group[f"verdict.pipeline.{key}"]["mean"] for key in ("gpu_joules_per_node", "accuracy")
+    )
+    return [
+        (f"{name}, {chip}", group[f"energy.loihi1.{figure}"]["mean"], score),
+        (f"{name}'s rival, cheapest GPU", next(rival), next(rival)),
+    ]
 
 
 @styled
 def frontier(groups: Sequence[Mapping[str, Any]]) -> Figure:
-    """Accuracy against modelled energy. A line joins each series' unbeaten points."""
+    """Score against the pipeline's modelled energy. A line joins each series' unbeaten points."""
     graphs = list(dict.fromkeys(group["data"] for group in groups))
-    figure = Figure(figsize=(10.5, 0.6 + 3.6 * len(graphs)), layout="constrained")
+    figure, axes = panels(len(graphs), 7.5 if len(graphs) == 1 else 5, 4.2)
     handles: dict[str, Any] = {}
-    for data, row in zip(
-        graphs, figure.subplots(len(graphs), 2, squeeze=False, sharey="row"), strict=True
-    ):
-        scored = (task_in(each) for each in groups if each["data"] == data and each["trials"])
-        metric = next(scored, task_in({})).metric_title
-        for panel, pipeline in zip(row, (False, True), strict=True):
-            points = sorted(
-                p for group in groups if group["data"] == data for p in _points(group, pipeline)
+    for data, panel in zip(graphs, axes, strict=True):
+        own = [group for group in groups if group["data"] == data and group["trials"]]
+        points = sorted(point for group in own for point in _points(group))
+        for name in dict.fromkeys(point[0] for point in points):
+            joules, score = np.array([point[1:] for point in points if point[0] == name]).T
+            colour = COLOURS[[*handles, name].index(name) % len(COLOURS)]
+            marker, face = ("s", "none") if name.endswith("GPU") else ("o", colour)
+            handles[name] = panel.scatter(
+                joules, 100 * score, marker=marker, edgecolors=colour, facecolors=face
             )
-            for name in dict.fromkeys(point[0] for point in points):
-                joules, accuracy = np.array([point[1:] for point in points if point[0] == name]).T
-                colour = COLOURS[[*handles, name].index(name) % len(COLOURS)]
-                look = (
-                    {"marker": "o"}
-                    if name.endswith("Loihi 1")
-                    else {"marker": "s", "facecolors": "none"}
-                )
-                handles[name] = panel.scatter(
-                    joules, 100 * accuracy, edgecolors=colour, **{"facecolors": colour, **look}
-                )
-                best = accuracy >= np.maximum.accumulate(accuracy)
-                panel.plot(joules[best], 100 * accuracy[best], color=colour, lw=1)
-            scope = "whole pipeline" if pipeline else "network alone"
-            panel.set(title=_literal(f"{data}: {scope}"), xlabel="Modelled dynamic joules a node")
-            panel.set(xscale="log" if points else "linear", ylabel=f"Test {metric} (%)")
+            best = score >= np.maximum.accumulate(score)
+            panel.plot(joules[best], 100 * score[best], color=colour, lw=1)
+        metric = task_in(own[0] if own else {}).metric_title
+        panel.set(title=literal(data), xlabel="Modelled joules a node, whole pipeline")
+        panel.set(xscale="log" if points else "linear", ylabel=f"Test {metric} (%)")
     if handles:
-        figure.legend(handles.values(), map(_literal, handles), loc="outside lower center", ncols=3)
+        figure.legend(handles.values(), map(literal, handles), loc="outside lower center", ncols=2)
     return figure
 
 
@@ -187,9 +176,9 @@ def accuracy_by_steps(
     figure, axes = panels(len(lines))
     for panel, (data, models) in zip(axes, lines.items(), strict=True):
         for model, accuracy in models.items():
-            panel.plot(steps, 100 * np.array(accuracy, dtype=float), "o-", label=_literal(model))
+            panel.plot(steps, 100 * np.array(accuracy, dtype=float), "o-", label=literal(model))
         panel.set(
-            title=_literal(data), xscale="log", xlabel="Time steps", ylabel="Test accuracy (%)"
+            title=literal(data), xscale="log", xlabel="Time steps", ylabel="Test accuracy (%)"
         )
         panel.set_xticks(steps, map(str, steps))
         panel.minorticks_off()
@@ -205,8 +194,8 @@ def energy_by_model(
     width = 0.84 / len(joules)
     for number, (model, values) in enumerate(joules.items()):
         places = np.arange(len(graphs)) + width * (number + 0.5) - 0.42
-        panel.bar(places, np.array(values, dtype=float), width, label=_literal(model))
+        panel.bar(places, np.array(values, dtype=float), width, label=literal(model))
     panel.set(title=title, yscale="log", ylabel="Modelled joules a node")
-    panel.set_xticks(range(len(graphs)), map(_literal, graphs))
+    panel.set_xticks(range(len(graphs)), map(literal, graphs))
     figure.legend(loc="outside right center")
     return figure

@@ -48,6 +48,8 @@ def _further(report: Any) -> dict[str, str]:
 
 
 def own(report: Report) -> Iterator[str]:
+    if "score" not in report:  # a network that came without labels
+        return
     task, score = task_of(report["data"]), report["score"]
     if rmse := report.get("rmse"):
         yield (
@@ -55,9 +57,10 @@ def own(report: Report) -> Iterator[str]:
             f"{amount(rmse['validation'])} validation (the training mean gives "
             f"{amount(rmse['training_mean'])})."
         )
+    held = f", {task.shown(score['validation'])} validation" if "validation" in score else ""
     yield (
         f"{title(task)} of the integer network: {task.shown(score['test'])} test (95% interval "
-        f"{interval(task, score)}), {task.shown(score['validation'])} validation."
+        f"{interval(task, score)}){held}."
     )
     if further := _further(report):
         listed = ", ".join(f"{name} {value}" for name, value in further.items())
@@ -66,8 +69,10 @@ def own(report: Report) -> Iterator[str]:
 
 def against_baselines(report: Report) -> Iterator[str]:
     """The constant and the best of the others, and which of them the network does not beat."""
+    if "score" not in report:
+        return
     task, score = task_of(report["data"]), report["score"]
-    rivals = list(report["simple_baselines"].values())[:2]
+    rivals = list(report.get("simple_baselines", {}).values())[:2]
     for lead, each in zip(
         ("Always answering", "The best simple baseline is"), rivals, strict=False
     ):
@@ -90,13 +95,16 @@ def against_baselines(report: Report) -> Iterator[str]:
 
 
 def _cells(report: Report) -> Iterator[tuple[str, str]]:
+    if "score" not in report:
+        return
     task, score = task_of(report["data"]), report["score"]
     if rmse := report.get("rmse"):
         yield "Test RMSE", amount(rmse["test"])
         yield "Validation RMSE", amount(rmse["validation"])
         yield "Test RMSE of the training mean", amount(rmse["training_mean"])
     yield f"Test {task.metric_title}", task.shown(score["test"])
-    yield f"Validation {task.metric_title}", task.shown(score["validation"])
+    if "validation" in score:
+        yield f"Validation {task.metric_title}", task.shown(score["validation"])
     yield from ((_capital(name), value) for name, value in _further(report).items())
     if accuracy := report.get("accuracy"):
         yield "Share of the largest class", percent(accuracy["majority_rate"])

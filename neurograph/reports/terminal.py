@@ -9,9 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from neurograph.reports import scores
+from neurograph.reports import decision, scores
 from neurograph.reports.wording import (
-    finding,
     host_layer,
     lava_check,
     quantity,
@@ -49,7 +48,7 @@ def show(report: Report) -> None:
     for line in *scores.own(report), *scores.against_baselines(report):
         say(line)
     say(lava_check(report.get("lava"), report["data"]))
-    if report["network"]["host_layer"] or report["network"]["uses_edges"]:
+    if report["network"].get("host_layer") or report["network"]["uses_edges"]:
         say(host_layer(report))
     say(
         f"{one.capitalize()} takes {report['steps']} steps, "
@@ -57,28 +56,30 @@ def show(report: Report) -> None:
         f"{events['synaptic_ops']:,.0f} synaptic operations and "
         f"{events['neuron_updates']:,.0f} neuron updates."
     )
-    rows = []
-    for name, device in sorted(report["energy"].items(), key=lambda item: item[1]["kind"]):
-        whole = quantity(device["pipeline_joules_per_node"])
-        if device["kind"] == "gpu":
-            model = "SGC" if device["baseline"] == "sgc" else "our weights"
-            rows.append(
-                (
-                    f"{device['title']} running {model}",
-                    quantity(device["joules_per_node"]),
-                    "",
-                    whole,
-                    "",
-                )
-            )
-            continue
-        fit = ("no", "yes")[report["fit"][name]["fits"]] if name in report["fit"] else ""
-        static = quantity(device["static_joules_whole_chip"])
-        rows.append((device["title"], span(device["joules_per_node_range"]), static, whole, fit))
-    table((f"Modelled energy {one}", "Network", "Static", "Pipeline", "Fits"), rows)
-    say(finding(report, "pipeline"))
-    if not report["network"]["uses_edges"]:
-        say(finding(report, "classifier"))
+    show_energy(report)
+
+
+def show_energy(report: Report) -> None:
+    rows = (
+        (
+            decision.title(device),
+            quantity(device["pipeline_joules_per_node"]),
+            span(device["pipeline_joules_per_node_range"]),
+            decision.rate(device["nodes_per_second"]),
+            quantity(device["latency_seconds"], "s"),
+        )
+        for device in decision.devices(report).values()
+    )
+    one = task_of(report["data"]).one
+    table((f"Whole pipeline, {one}", "Energy", "Range", "A second", "Latency"), rows)
+    for line in *decision.decision(report), *decision.caveats(report):
+        say(line)
+
+
+def show_report(result: dict[str, Any]) -> None:
+    if "runs" not in result:
+        say(" ".join(decision.decision(result)))  # type: ignore[arg-type]
+    say(f"Wrote {', '.join(result['files'])}.")
 
 
 def show_simulation(result: dict[str, Any]) -> None:
@@ -124,11 +125,12 @@ def show_sweep(result: dict[str, Any]) -> None:
             " ".join([group["recipe"], *(f"{k}={v}" for k, v in group["changes"].items())]),
             group["trials"],
             *(_score(group, part) for part in ("validation", "test")),
-            quantity(group.get("energy.loihi1.joules_per_node", {}).get("mean")),
+            quantity(group.get("energy.loihi1.pipeline_joules_per_node", {}).get("mean"))
+            + " (does not fit)" * (group.get("energy.loihi1.fits", {"mean": 1})["mean"] < 1),
         )
         for group in result["groups"]
     )
-    table(("Data", "Recipe", "Trials", "Validation %", "Test %", "Loihi 1"), rows)
+    table(("Data", "Recipe", "Trials", "Validation %", "Test %", "With Loihi 1"), rows)
     if result["mismatched_spikes"]:
         say(f"MISMATCH. {result['mismatched_spikes']:,} spikes differed on Lava.")
     elif not result["passed"]:

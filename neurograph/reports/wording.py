@@ -29,11 +29,14 @@ def percent(value: float | None) -> str:
 
 
 def span(values: list[float]) -> str:
-    return " to ".join(dict.fromkeys(map(quantity, values)))
+    """A unit that both ends have is given once."""
+    low, high = map(quantity, values)
+    number, unit = low.split()
+    return low if low == high else f"{number if high.endswith(f' {unit}') else low} to {high}"
 
 
 def task_of(data: DataSummary) -> type[Task]:
-    return TASKS[data["task"]]
+    return TASKS.get(data["task"], Task)
 
 
 def task_in(group: Mapping[str, Any]) -> type[Task]:
@@ -42,7 +45,7 @@ def task_in(group: Mapping[str, Any]) -> type[Task]:
 
 
 def host_layer(report: Report) -> str:
-    name = report["network"]["host_layer"]
+    name = report["network"].get("host_layer")
     if report["network"]["uses_edges"]:
         return (
             "The graph's edges are synapses, and carry "
@@ -75,30 +78,6 @@ def lava_check(check: Check | None, data: DataSummary, where: str = "Lava") -> s
         f"model's. The first is {noun} {first['node']}, neuron {first['class']} of "
         f"{first.get('population', 'output')}, "
         f"step {first['step']}: expected {first['expected']}, found {first['found']}."
-    )
-
-
-def finding(report: Report, boundary: str) -> str:
-    result = report["verdict"][boundary]
-    task = task_of(report["data"])
-    one, metric = task.one, task.metric_title
-    ours, theirs = result["chip_joules_per_node"], result["gpu_joules_per_node"]
-    chip, gpu = (report["energy"][name]["title"] for name in (result["chip"], result["gpu"]))
-    scope = "the network alone" if boundary == "classifier" else "the whole pipeline"
-    winner = chip if result["winner"] == "chip" else "the GPU"
-    ratio = f" by {max(ours, theirs) / min(ours, theirs):.3g}x" if min(ours, theirs) else ""
-    rival = report["baselines"][result["baseline"]]["title"].replace("Our", "our")
-    cheapest, also = result["cheapest_at_any_accuracy"], ""
-    if cheapest["baseline"] != result["baseline"]:
-        also = (
-            f" At a lower {metric} ({task.shown(cheapest['accuracy'])}), the GPU needs only "
-            f"{quantity(cheapest['gpu_joules_per_node'])} "
-            f"({report['baselines'][cheapest['baseline']]['title'].replace('Our', 'our')})."
-        )
-    return (
-        f"For {scope}, {winner} wins{ratio}: {quantity(ours)} {one} with {chip} against "
-        f"{quantity(theirs)} on the {gpu} at its rated peak ({rival}; "
-        f"{metric} {task.shown(result['accuracy'])}).{also} All are modelled."
     )
 
 

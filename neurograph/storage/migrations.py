@@ -93,9 +93,6 @@ def report(stored: dict[str, Any]) -> dict[str, Any]:
     stored["network"].setdefault("host_layer", None)
     stored["network"].setdefault("uses_edges", False)
     stored["events"].setdefault("edge_synaptic_ops", 0.0)
-    for device in stored["energy"].values():
-        if device["kind"] == "gpu":
-            device.setdefault("baseline", "sgc")
     for check in filter(None, map(stored.get, ("lava", "loihi2"))):
         check.setdefault("populations", {})
         check.setdefault("fault", None)
