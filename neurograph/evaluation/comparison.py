@@ -133,7 +133,7 @@ def _cheapest(device: energy.Device, models: dict[str, ModelEnergy], fair: list[
     asked = min((models[name] for name in choices), key=lambda each: each["query"]["joules"])
     return {
         "kind": "gpu",
-        **device,
+        **device,  # type: ignore[typeddict-item]
         "baseline": best,
         **models[best],
         "joules_per_node": models.get("sgc", models.get("own_dense", asked))["joules_per_node"],

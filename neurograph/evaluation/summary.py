@@ -104,7 +104,7 @@ def evaluate(
             "simple_baselines": simple,
             "network": _network_summary(classifier, rates.layer, clipped),
             "events": asdict(test.events),
-            **price(job, models, devices, measured),
+            **price(job, models, devices, measured),  # type: ignore[typeddict-item]
             "measured_gpu": measured,
             "training": {
                 "seconds_per_epoch": statistics.median(chosen.history.seconds),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from neurograph.evaluation.report import BreakEven, Contest, Rival, Verdict, Winner
 from neurograph.hardware.energy import ChipEnergy, GpuEnergy, Pipeline
@@ -87,15 +87,17 @@ def _crossing(chip: Pipeline, gpu: Pipeline, end: int | None) -> tuple[float | N
     A device draws its idle power, and for each query what that costs above it. The chip is at an
     `end` of its range and the GPU at the other, or both at their best figures.
     """
-    lines = []
-    for each, at in (chip, end), (gpu, None if end is None else 1 - end):
-        query, seconds = each["query"], cast(float, each["latency_seconds"])
-        idle = query["idle_watts"] if at is None else query["idle_watts_range"][at]
-        joules = query["joules"] if at is None else query["joules_range"][at]
-        lines.append((idle, joules - idle * seconds, 1 / seconds))
-    (idle, joules, most), (other_idle, other_joules, other_most) = lines if (
-        lines[0][0] < lines[1][0]
-    ) else lines[::-1]  # fmt: skip
+
+    def line(device: Pipeline, end: int | None) -> tuple[float, float, float]:
+        query = cast(Any, {**device["query"], "seconds": device["latency_seconds"]})
+        idle, joules, seconds = (
+            query[key] if end is None else query[f"{key}_range"][end]
+            for key in ("idle_watts", "joules", "seconds")
+        )
+        return idle, joules - idle * seconds, 1 / seconds
+
+    lines = line(chip, end), line(gpu, None if end is None else 1 - end)
+    (idle, joules, most), (other_idle, other_joules, other_most) = sorted(lines)
     if joules > other_joules:
         rate = (other_idle - idle) / (joules - other_joules)
         if rate < min(most, other_most):
@@ -105,8 +107,10 @@ def _crossing(chip: Pipeline, gpu: Pipeline, end: int | None) -> tuple[float | N
 
 def _break_even(chip: ChipEnergy, gpu: Pipeline) -> BreakEven | None:
     """None if the chip does not fit, or if either profile lacks the times or the idle power."""
-    known = all(each["latency_seconds"] and each["query"]["idle_watts"] for each in (chip, gpu))
-    if chip["fits"] is False or not known:
+    known = all(
+        each["query"]["seconds_range"] and each["query"]["idle_watts"] for each in (chip, gpu)
+    )
+    if chip["fits"] is False or not (known and chip["latency_seconds"]):
         return None
     rate, too_slow = _crossing(chip, gpu, None)
     ends = [each for end in (None, 0, 1) if (each := _crossing(chip, gpu, end)[0]) is not None]

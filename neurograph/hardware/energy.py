@@ -32,6 +32,7 @@ class Query(TypedDict):
     joules_range: list[float]
     idle_watts: float
     idle_watts_range: list[float]
+    seconds_range: list[float] | None
 
 
 class Pipeline(TypedDict):
@@ -103,6 +104,9 @@ def pipeline(call: Callable[[int | None, End], Call], nodes: int) -> Pipeline:
             "joules_range": [sum(each.joules.values()) for each in (least, most)],
             "idle_watts": query.idle_watts,
             "idle_watts_range": [least.idle_watts, most.idle_watts],
+            "seconds_range": [least.seconds, most.seconds]
+            if least.seconds and most.seconds
+            else None,
         },
     }
 
@@ -213,6 +217,7 @@ def chip_energy(chip: Chip, job: OnChip, fits: bool | None) -> ChipEnergy:
     """The first set of constants gives each figure, and all of them its range."""
     sets = [_constant_set(chip, each, job) for each in chip.constants]
     first, queries = sets[0], [each["query"] for each in sets]
+    times = [each["seconds_range"] for each in queries if each["seconds_range"]]
     return {
         "kind": "chip",
         **described(chip),
@@ -224,6 +229,7 @@ def chip_energy(chip: Chip, job: OnChip, fits: bool | None) -> ChipEnergy:
             **first["query"],
             "joules_range": _span(each["joules_range"] for each in queries),
             "idle_watts_range": _span(each["idle_watts_range"] for each in queries),
+            "seconds_range": _span(times) if times else None,
         },
         "constant_sets": sets,
     }

@@ -45,7 +45,7 @@ class Fit:
     @property
     def cores(self) -> dict[str, int]:
         """At least this many, by population."""
-        return {name: each.count for name, each in self.mapping.populations.items()}
+        return {name: each.number for name, each in self.mapping.populations.items()}
 
 
 def _over(limit: Limit | None, need: float, name: str, where: str, fix: str) -> Iterator[Violation]:

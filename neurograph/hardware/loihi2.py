@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from neurograph.hardware.fit import Load, check_fit
+from neurograph.hardware.fit import check_fit
+from neurograph.hardware.load import Load
 from neurograph.hardware.profiles import Chip, load_profile
 from neurograph.network import Network
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
+from neurograph.network.emulator import emulate
 from neurograph.spikes import SpikeTrains
 from neurograph.support.errors import InputError
 from neurograph.targets.lava import Lava
@@ -32,7 +34,8 @@ class Loihi2(Lava):
             )
         chip = load_profile("loihi2")
         if isinstance(chip, Chip) and chip.limits:
-            broken = check_fit(network, Load.of(network, trains, edges), chip.limits).violations
+            load = Load.of(emulate(network, trains, edges), trains, edges)
+            broken = check_fit(network, load, chip.limits).violations
             if broken:
                 faults = (
                     f"{v.limit} of {v.where} is {v.value}, not {v.allowed}: {v.fix}" for v in broken

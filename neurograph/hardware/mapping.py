@@ -46,7 +46,7 @@ class Cores(NamedTuple):
     of: np.ndarray  # the core of each unit
     used: np.ndarray  # (cores, `RESOURCES`)
     fill: np.ndarray  # of each core's scarcest resource; above 1 it stands for several cores
-    count: int
+    number: int  # of cores
 
 
 class Work(NamedTuple):
@@ -73,7 +73,7 @@ class Mapping:
 
     @property
     def cores(self) -> int:
-        return sum(each.count for each in self.populations.values())
+        return sum(each.number for each in self.populations.values())
 
 
 def value(limit: Limit | None, otherwise: float = math.inf) -> float:
@@ -263,7 +263,7 @@ class _Mapper:
     def counted(
         self, cores: dict[str, Cores], arrivals: list[tuple[str, Fan, sparse.coo_matrix]]
     ) -> Mapping:
-        chips = -(-sum(each.count for each in cores.values()) // self.limits.cores.value)
+        chips = -(-sum(each.number for each in cores.values()) // self.limits.cores.value)
         # The chips take the cores in the order of their first units, so a graph's nodes stay whole.
         firsts = [np.searchsorted(e.of, np.arange(len(e.used))) for e in cores.values()]
         ranks = (np.concatenate(firsts) * self.at_once).argsort(kind="stable").argsort()
@@ -287,7 +287,7 @@ class _Mapper:
             work[name][1] = np.bincount(each.of) * size * self.circuit.period
             work[name][2] = np.bincount(each.of, self.spikes(name))
             if self.stands_in:
-                work[name] *= self.load.nodes / each.count / np.sum(each.of == 0)
+                work[name] *= self.load.nodes / each.number / np.sum(each.of == 0)
             elif self.at_once:
                 work[name] /= np.maximum(np.ceil(each.fill), 1)
         messages, between_cores, between_chips, axons = (totals / self.nodes).tolist()

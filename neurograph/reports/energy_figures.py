@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -36,7 +36,7 @@ def breakdown(report: Report) -> Figure:
     """The two sides of the verdict."""
     contest, figure = report["verdict"]["pipeline"], Figure((9.6, 2.5), layout="constrained")
     chip, gpu = report["energy"][contest["chip"]], report["energy"][contest["gpu"]]
-    panel, handles = figure.subplots(), {}
+    panel, handles = figure.subplots(), dict[str, Any]()
     for row, device in enumerate((chip, gpu)):
         left, (low, high) = 0.0, device["pipeline_joules_per_node_range"]
         for key, (name, colour) in PARTS.items():
@@ -47,7 +47,8 @@ def breakdown(report: Report) -> Figure:
         panel.errorbar(
             left, row + 0.37, xerr=reach, fmt="o", ms=3, color="#1c2430", lw=1, capsize=3
         )
-        panel.annotate(f" {quantity(left)}", (left, row), va="center", weight="bold")
+        beside: Any = {"xytext": (4, 0), "textcoords": "offset points", "va": "center"}
+        panel.annotate(quantity(left), (left, row), weight="bold", **beside)
     names = title(chip), f"{title(gpu)},\n{model(report, contest['baseline'])}"
     panel.set_yticks([0, 1], map(literal, names))
     panel.set(ylim=(1.6, -0.4), xlim=(0, 1.08 * panel.get_xlim()[1]))
@@ -73,9 +74,8 @@ def by_rate(report: Report) -> Figure | None:
         joules = query["joules"] + query["idle_watts"] * waiting
         panel.plot(rates, joules, "o-", color=colour, markevery=[-1], label=literal(title(device)))
         ends = zip(query["joules_range"], query["idle_watts_range"], strict=True)
-        panel.fill_between(
-            rates, *(j + w * waiting for j, w in ends), color=colour, alpha=0.15, lw=0
-        )
+        low, high = (each + idle * waiting for each, idle in ends)
+        panel.fill_between(rates, low, high, color=colour, alpha=0.15, lw=0)
     if even["queries_per_second"]:
         panel.axvline(even["queries_per_second"], color="#444444", lw=0.7, ls="--")
     panel.set(xscale="log", yscale="log", xlabel="Queries a second", ylabel="Energy a query")

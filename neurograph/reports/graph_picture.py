@@ -29,7 +29,10 @@ _SHADES = np.array([*COLOURS, *colormaps["tab20b"](np.arange(1, 20, 2)).tolist()
 
 
 def layout(links: sparse.csr_matrix) -> np.ndarray:
-    """Neighbours attract and random pairs repel, from a start that is smoothed along the edges."""
+    """Neighbours attract and random pairs repel, from a start that is smoothed along the edges.
+
+    The distances from the centre are then evened out, so that the nodes fill a disc.
+    """
     random, nodes = np.random.default_rng(0), links.shape[0]
     (first, second), degrees = links.nonzero(), np.maximum(links.getnnz(axis=1), 1)[:, None]
     places = random.normal(size=(nodes, 2))
@@ -43,6 +46,8 @@ def layout(links: sparse.csr_matrix) -> np.ndarray:
         away = points - points[random.integers(nodes, size=(_REPELLED, nodes))]
         push = (away / (0.3 + np.abs(away) ** 2) / (1 + 0.1 * np.abs(away) ** 2)).sum(axis=0)
         points = points + rate * (0.7 * pull / degrees[:, 0] + 1.5 * push - 0.02 * points)
+    points -= np.median(points.real) + 1j * np.median(points.imag)
+    points = np.exp(1j * np.angle(points)) * np.sqrt(np.abs(points).argsort().argsort())
     return np.column_stack([points.real, points.imag])
 
 
@@ -68,6 +73,7 @@ def _graph(panels: Any, run: Run, mapping: Mapping, activity: Any) -> int:
         lines = LineCollection(places[ends], colors="#c9d0d8", lw=0.25, zorder=0, rasterized=True)
         panel.add_collection(lines)
         panel.set_axis_off()
+        panel.set_aspect("equal")
     task, names = run.classifier.task, run.report["data"]["class_names"]
     decision = activity.decide().take(shown)
     if task.exclusive:
@@ -82,7 +88,7 @@ def _graph(panels: Any, run: Run, mapping: Mapping, activity: Any) -> int:
     else:
         panels[0].scatter(*places.T, c=decision.rates.mean(axis=1), cmap="viridis", **look)
     panels[0].set_title("Answer" if task.exclusive else "Mean output")
-    fired = sum(each.rates_per_node for each in activity.spikes.values())[shown]
+    fired = np.sum([each.rates_per_node[shown] for each in activity.spikes.values()], axis=0)
     dots = panels[1].scatter(*places.T, c=fired, cmap="magma_r", vmin=0, **look)
     bar = panels[1].inset_axes((0.2, -0.06, 0.6, 0.03))
     panels[1].figure.colorbar(dots, bar, orientation="horizontal")
@@ -98,16 +104,18 @@ def _cores(panel: Any, mapping: Mapping, per_chip: int, chip: str) -> None:
     """A bar for each core, as high as its scarcest resource is full."""
     start = 0
     for number, (name, cores) in enumerate(mapping.populations.items()):
-        drawn = min(cores.count, max(_CORES * cores.count // mapping.cores, 1))
+        drawn = min(cores.number, max(_CORES * cores.number // mapping.cores, 1))
         fill = cores.fill[np.arange(drawn) * len(cores.fill) // drawn].clip(0.01, 1)
-        edges, start = np.linspace(start, start + cores.count, drawn + 1), start + cores.count
+        edges, start = np.linspace(start, start + cores.number, drawn + 1), start + cores.number
         label = literal(name.replace(RECORDER, "'s recorders"))
         colour, gap = _SHADES[number % len(_SHADES)], 0.85 if mapping.cores < 200 else 1
         panel.bar(
             edges[:-1], 100 * fill, gap * np.diff(edges), align="edge", color=colour, label=label
         )
     chips = f"{mapping.chips:,} chip{'s' * (mapping.chips > 1)}"
-    panel.set_title(literal(f"{chip}: at least {mapping.cores:,} of the cores of {chips}"))
+    panel.set_title(
+        literal(f"{chip}: at least {mapping.cores:,} core{'s' * (mapping.cores > 1)} of {chips}")
+    )
     panel.set(xlim=(0, mapping.chips * per_chip), ylim=(0, 100), xlabel="Core", ylabel="Full (%)")
     panel.xaxis.get_major_locator().set_params(integer=True)
     if len(mapping.populations) <= _NAMED:
@@ -122,10 +130,10 @@ def pictures(run: Run) -> tuple[Figure, str]:
     limits = chip.limits if isinstance(chip, Chip) else None
     load = stored_load(network, run.test, run.report)
     mapping, caption = check_fit(network, load, limits).mapping, ""
-    figure = Figure((9.6, 5.4 if network.uses_edges else 1.9), layout="constrained")
-    below = figure
+    figure = Figure((9.6, 5.8 if network.uses_edges else 1.9), layout="constrained")
+    below: Any = figure
     if network.uses_edges:
-        above, below = figure.subfigures(2, height_ratios=(3.5, 1.9))
+        above, below = np.ravel(np.array(figure.subfigures(2, height_ratios=(3.9, 1.9))))
         cut = load.traffic is not None and network.outputs[0] in mapping.populations
         drawn = _graph(above.subplots(1, 2 + cut), run, mapping, emulate(network, *run.test.given))
         caption = f"{drawn:,} of the {load.nodes:,} nodes are drawn. " * (drawn < load.nodes)
