@@ -6,8 +6,9 @@ from helpers import ROOT
 
 ORDER = [
     *("support", "kernels", "door", "data", "tasks", "features", "spikes", "network", "nn"),
-    *("training", "targets", "hardware", "evaluation", "storage", "reports"),
-    *("options", "deploying", "predicting", "pipeline", "experiments", "cli"),
+    *("importers", "training", "targets", "hardware", "evaluation", "storage", "reports"),
+    *("options", "deploying", "predicting", "pipeline", "bringing", "fitting"),
+    *("inspecting", "explaining", "experiments", "cli"),
 ]
 
 

@@ -14,7 +14,7 @@ with repairs():
     from lava.magma.core.model.sub.model import AbstractSubProcessModel
     from lava.magma.core.process.ports.ports import InPort, OutPort, RefPort
     from lava.magma.core.process.process import AbstractProcess, ProcessServer
-    from lava.magma.core.process.variable import VarServer
+    from lava.magma.core.process.variable import Var, VarServer
     from lava.magma.core.resources import CPU
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
@@ -22,6 +22,7 @@ with repairs():
     from lava.proc.io.sink import Read
     from lava.proc.io.sink import RingBuffer as BufferSink
     from lava.proc.io.source import RingBuffer as BufferSource
+    from lava.proc.sparse.models import PyDelaySparseModelBitAcc as DelaySparseModel
 
 
 def forget_processes() -> None:
@@ -37,6 +38,7 @@ __all__ = [
     "AbstractSubProcessModel",
     "BufferSink",
     "BufferSource",
+    "DelaySparseModel",
     "InPort",
     "LavaPyType",
     "Loihi2HwCfg",
@@ -50,6 +52,7 @@ __all__ = [
     "Read",
     "RefPort",
     "RunSteps",
+    "Var",
     "implements",
     "requires",
     "tag",

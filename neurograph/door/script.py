@@ -63,13 +63,17 @@ def prepare_runtime() -> None:
     ReshapePort.get_transform_func_fwd = lambda port: methodcaller("reshape", port.shape)
 
 
-def connect(blueprint: Mapping[str, Any], ports: Mapping[str, Any]) -> dict[str, Any]:
-    """Make the Processes, feed them from the `ports` of the sources, and return them by name."""
+def connect(blueprint: Mapping[str, Any], ports: Mapping[str, Any], **own: type) -> dict[str, Any]:
+    """Make the Processes, feed them from the `ports` of the sources, and return them by name.
+
+    `own` gives the classes of any that are not Lava's.
+    """
     from lava.utils.weightutils import SignMode
 
     def make(part: Mapping[str, Any], **more: Any) -> Any:
-        module = import_module(f"lava.proc.{_MODULES[part['process']]}.process")
-        return getattr(module, part["process"])(**part["arguments"], **more)
+        name = part["process"]
+        kind = own.get(name) or getattr(import_module(f"lava.proc.{_MODULES[name]}.process"), name)
+        return kind(**part["arguments"], **more)
 
     made = {
         name: make(part, shape=(part["size"],)) for name, part in blueprint["populations"].items()
@@ -84,12 +88,15 @@ def connect(blueprint: Mapping[str, Any], ports: Mapping[str, Any]) -> dict[str,
     return made
 
 
-def buffered(source: Mapping[str, Any], start: int, stop: int, steps: int) -> Any:
-    """A Process that sends a source's spikes from step `start` to `stop`, and then none."""
+def buffered(source: Mapping[str, Any], start: int, stop: int, steps: int, wait: int = 0) -> Any:
+    """A Process that sends a source's spikes from step `start` to `stop`, and then none.
+
+    It sends none in the first `wait` steps either.
+    """
     from lava.proc.io.source import RingBuffer
 
     data, now = np.zeros((source["size"], steps), np.int32), source["times"]
-    sent = (start <= now) & (now < stop)
+    sent = (start + wait <= now) & (now < stop)
     data[source["lines"][sent], now[sent] - start] = 1
     return RingBuffer(data=data)
 
@@ -104,24 +111,32 @@ def run(blueprint: Mapping[str, Any], first: int, turns: int) -> np.ndarray:
     """The output of some turns. In each, every copy of the network takes one node."""
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2SimCfg
-    from lava.proc.io.sink import RingBuffer
+    from lava.proc.io.sink import Read, RingBuffer
 
-    period, copies = blueprint["period"], blueprint["copies"]
-    steps, span = turns * period + blueprint["latency"], (first * period, (first + turns) * period)
-    sources = {name: buffered(each, *span, steps) for name, each in blueprint["sources"].items()}
+    period, copies, wait = blueprint["period"], blueprint["copies"], blueprint["lead_in"]
+    steps = wait + turns * period + blueprint["latency"]
+    span = first * period, wait + (first + turns) * period, steps, wait
+    sources = {name: buffered(each, *span) for name, each in blueprint["sources"].items()}
     made, sinks = connect(blueprint, {name: each.s_out for name, each in sources.items()}), {}
     for name in blueprint["outputs"]:
-        sinks[name] = RingBuffer(shape=made[name].s_out.shape, buffer=steps)
-        made[name].s_out.connect(sinks[name].a_in)
+        if blueprint["voltage"]:
+            sinks[name] = Read(buffer=steps)
+            sinks[name].connect_var(made[name].v)
+        else:
+            sinks[name] = RingBuffer(shape=made[name].s_out.shape, buffer=steps)
+            made[name].s_out.connect(sinks[name].a_in)
     try:
         sources["input"].run(RunSteps(steps), Loihi2SimCfg(select_tag="fixed_pt"))
-        records = {name: sink.data.get().T.astype(np.int8) for name, sink in sinks.items()}
+        records = {name: sink.data.get().T for name, sink in sinks.items()}
     finally:
         sources["input"].stop()
-    parts = [
-        by_node(records[name], output["latency"], period, turns, copies) @ output["to_classes"]
-        for name, output in blueprint["outputs"].items()
-    ]
+    parts = []
+    for name, output in blueprint["outputs"].items():
+        values = records[name] / 64 if blueprint["voltage"] else records[name].astype(np.int8)
+        values = by_node(values, wait + output["latency"], period, turns, copies)
+        fired = np.arange(period)[:, None] - output["delays"]  # the step that is read at each
+        values = np.take_along_axis(values, fired.clip(0)[None], axis=1) * (fired >= 0)
+        parts.append(values @ output["to_classes"])
     return sum(parts[1:], parts[0])[:, : blueprint["steps"]].transpose(0, 2, 1)
 
 

@@ -16,10 +16,27 @@ _DETECTION = "lava.lib.dl.slayer.object_detection"
 sys.modules.setdefault(_DETECTION, types.ModuleType(_DETECTION))
 
 with repairs():
+    from lava.lib.dl.slayer.axon import Delay
+    from lava.lib.dl.slayer.block import base, cuba
     from lava.lib.dl.slayer.block.cuba import Conv as CubaConv
     from lava.lib.dl.slayer.block.cuba import Dense as CubaDense
+    from lava.lib.dl.slayer.neuron.cuba import Neuron as CubaNeuron
     from lava.lib.dl.slayer.neuron.dynamics.leaky_integrator import dynamics
+    from lava.lib.dl.slayer.neuron.norm import MeanOnlyBatchNorm
     from lava.lib.dl.slayer.spike import Spike
     from lava.lib.dl.slayer.utils import quantize
 
-__all__ = ["CubaConv", "CubaDense", "Spike", "dynamics", "quantize"]
+PARTS = "lava.lib.dl.slayer.block", "lava.lib.dl.slayer.neuron"  # where its classes come from
+RESHAPING = base.AbstractFlatten, base.AbstractAverage
+
+__all__ = [
+    "CubaConv",
+    "CubaDense",
+    "CubaNeuron",
+    "Delay",
+    "MeanOnlyBatchNorm",
+    "Spike",
+    "cuba",
+    "dynamics",
+    "quantize",
+]

@@ -3,5 +3,6 @@
 from neurograph.network.network import Network
 from neurograph.network.populations import Population
 from neurograph.network.projections import INPUT, EdgeProjection, Projection
+from neurograph.network.readout import Readout
 
-__all__ = ["INPUT", "EdgeProjection", "Network", "Population", "Projection"]
+__all__ = ["INPUT", "EdgeProjection", "Network", "Population", "Projection", "Readout"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,7 +23,9 @@ class Activity:
     spikes: dict[str, SpikeTrains]  # of every population, without latency; twins come last
     events: EventCounts  # the totals that the target counted
     # The output's (nodes, classes) membrane at the last step, in weight units, if that breaks ties.
+    # Where the readout takes voltages, the outputs' (nodes, neurons, steps).
     membrane: np.ndarray | None = None
+    spent: dict[str, EventCounts] = field(default_factory=dict)  # by population, on the emulator
 
     @classmethod
     def joined(cls, parts: Sequence[Activity]) -> Activity:
@@ -33,6 +35,7 @@ class Activity:
             {name: joined([each.spikes[name] for each in parts]) for name in first.spikes},
             sum((each.events for each in parts), EventCounts()),
             np.concatenate(membranes) if membranes else None,
+            {name: sum((e.spent[name] for e in parts), EventCounts()) for name in first.spent},
         )
 
     def __len__(self) -> int:
@@ -43,13 +46,16 @@ class Activity:
         return self.spikes[self.network.outputs[0]].nodes
 
     def output(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
-        """The (nodes, classes, steps) sum of the outputs' spikes, in int8."""
-        classes = self.network.classes
-        rasters = [self.spikes[name][rows].raster() for name in self.network.outputs]
-        signed = [
-            r[..., :classes] - r[..., classes:] if r.shape[2] > classes else r for r in rasters
-        ]
-        return sum(signed[1:], signed[0]).transpose(1, 2, 0)
+        """The (nodes, classes, steps) sum of the outputs' spikes, or what a readout gives."""
+        if self.network.reads_voltage and self.membrane is not None:
+            return self.network.read([self.membrane[rows]])
+        return self.network.read([self.signed(name, rows) for name in self.network.outputs])
+
+    def signed(self, name: str, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """A population's (nodes, neurons, steps) spikes as 1, 0 or -1."""
+        raster, size = self.spikes[name][rows].raster(), self.network.populations[name].size
+        raster = raster[..., :size] - raster[..., size:] if raster.shape[2] > size else raster
+        return raster.transpose(1, 2, 0)
 
     def decide(self) -> Decision:
         size = _SLOTS // (self.network.classes * self.network.steps) + 1
@@ -58,6 +64,9 @@ class Activity:
 
     def _decide(self, rows: slice) -> Decision:
         output, last = self.output(rows), self.network.populations[self.network.outputs[0]]
+        if self.network.reads_voltage:  # the highest mean voltage wins
+            mean = output.mean(axis=2, dtype=np.float64)
+            return decide(np.zeros(output.shape, np.int8), mean * output.shape[2])
         if self.membrane is None or last.subtract is None:
             return decide(output)
         left = self.membrane[rows] - output[:, :, -1] * last.subtract

@@ -6,6 +6,7 @@ This is what is deployed, so it is also what events are counted on and what must
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -52,9 +53,11 @@ class Synapses:
     weights: np.ndarray | sparse.csr_matrix  # (target size, source size), or the filters
     exponent: int = 0
     windows: Windows | None = None
-    delay: int = 0  # beyond the step that every synapse takes
+    # Beyond the step that every synapse takes; an array is shaped as a projection's delays are.
+    delay: int | np.ndarray = 0
     # For synapses along edges: which coefficients they have. One node's `weights` are the gains.
     relation: str | None = None
+    copies: int = 1  # of both ends, side by side, that share these weights
 
     @property
     def along_edges(self) -> bool:
@@ -82,6 +85,12 @@ class Synapses:
             return np.full(columns, rows)
         return np.bincount(self.weights.indices, minlength=columns)
 
+    def delays_of(self, rows: np.ndarray, columns: np.ndarray) -> int | np.ndarray:
+        """The `delay` between those neurons of the target and of the source."""
+        if not isinstance(self.delay, np.ndarray):
+            return self.delay
+        return self.delay[rows] if len(self.delay) > 1 else self.delay[:, columns]
+
 
 @dataclass(frozen=True)
 class Circuit:
@@ -90,6 +99,7 @@ class Circuit:
     synapses: tuple[Synapses, ...]
     period: int  # steps from one node to the next
     resets: bool  # whether all state is cleared at the start of each period
+    lead_in: int = 0  # empty steps before the first node, in which a clock clears early spikes
 
     @property
     def latency(self) -> int:
@@ -99,27 +109,30 @@ class Circuit:
 
 def lower(network: Network) -> Circuit:
     """Subtractive reset is a synapse from each neuron to itself. A negative spike is the spike of
-    a twin neuron with opposite weights. Where nodes follow one another, feedback from one's last
-    step would reach the next, so a clock silences such populations for one extra step.
+    a twin neuron with opposite weights. Where nodes follow one another, feedback or delayed spikes
+    from one's last steps would reach the next. So a gap follows each, in which a clock silences the
+    populations that send such spikes.
     """
     streams = not network.uses_edges
-    flushed = [name for name in network.populations if streams and network.feeds_back(name)]
-    period = network.steps + bool(flushed)
+    flushed = [name for name in network.populations if streams and network.lingers(name)]
+    gap = max(map(network.reach, [INPUT, *flushed])) * streams
     populations: dict[str, Compartments] = {}
     synapses: list[Synapses] = []
-    for name, depth in network.depth.items():
-        population = network.populations[name]
-        populations[name] = _compartments(population, depth + 1)
+    for name in network.depth:
+        population, latency = network.populations[name], network.latency[name]
+        populations[name] = _compartments(population, latency + 1)
         synapses += [_synapses(network, each) for each in network.into(name)]
         if name in flushed:
-            populations[f"{name}.clock"] = _clock(period, depth)
-            flush = np.full((populations[name].size, _CLOCKS), _FLUSH_WEIGHT)
-            synapses.append(Synapses(f"{name}.clock", name, flush, _FLUSH_EXPONENT))
+            reach = network.reach(name)
+            populations[f"{name}.clock"] = _clock(network.steps + gap - reach, reach, latency)
+            synapses.append(_flush(name, populations[name], reach))
         if population.subtract is not None:
             synapses.append(_reset(name, population))
     # A bias charges a neuron while it waits for its first input.
     biased = any(each.bias is not None for each in network.populations.values())
-    return Circuit({INPUT: network.inputs}, populations, tuple(synapses), period, streams or biased)
+    period, sources = network.steps + gap, {INPUT: network.inputs}
+    lead_in = period * bool(biased and network.early_spikes)
+    return Circuit(sources, populations, tuple(synapses), period, streams or biased, lead_in)
 
 
 def _compartments(population: Population, offset: int) -> Compartments:
@@ -138,23 +151,41 @@ def _synapses(network: Network, projection: Projection | EdgeProjection) -> Syna
     if source != INPUT:
         signs = signs[0], network.populations[source].signs
     twins = np.array([[1, -1], [-1, 1]], np.int8)[: signs[0], : signs[1]]
-    delay = max(network.depth[target] - network.depth.get(source, 0) - 1, 0)
+    delays = network.waits(projection)
+    delay = delays if np.ptp(delays) else int(delays.max())
     if isinstance(projection, EdgeProjection):
         gains = sparse.csr_matrix(np.kron(twins, np.diag(projection.gains)))
         return Synapses(source, target, gains, delay=delay, relation=projection.relation)
-    weights = projection.weights if twins.size == 1 else np.kron(twins, projection.weights)
+    weights = projection.weights
+    if twins.size > 1:
+        kron = partial(sparse.kron, format="csr") if sparse.issparse(weights) else np.kron
+        weights = kron(twins, weights)
+        if isinstance(delay, np.ndarray):
+            delay = np.tile(delay, (signs[0], 1) if len(delay) > 1 else (1, signs[1]))
     stored = sparse.csr_matrix(weights) if projection.sparse else weights
     synapses = Synapses(source, target, stored, projection.exponent, projection.windows)
+    if not np.any(delay):
+        return synapses
     # Only Lava's sparse synapses have a delay here.
-    return (
-        replace(synapses, weights=synapses.matrix, windows=None, delay=delay) if delay else synapses
-    )
+    return replace(synapses, weights=synapses.matrix, windows=None, delay=delay)
 
 
-def _clock(period: int, offset: int) -> Compartments:
-    """Counts steps and fires on the last of each period."""
-    ones = np.ones(_CLOCKS, dtype=np.int64)
-    return Compartments(ones * (period - 1), ones, FULL_DECAY, 0, offset, clock=True)
+def _clock(step: int, pulses: int, offset: int) -> Compartments:
+    """Counts steps and fires at that one of each period."""
+    ones = np.ones(_CLOCKS * pulses, dtype=np.int64)
+    return Compartments(ones * step, ones, FULL_DECAY, 0, offset, clock=True)
+
+
+def _flush(name: str, population: Compartments, pulses: int) -> Synapses:
+    """The first pulse lowers u, and each later one makes up for a step of its decay."""
+    weights = np.full((population.size, _CLOCKS * pulses), _FLUSH_WEIGHT)
+    if pulses == 1:
+        return Synapses(f"{name}.clock", name, weights, _FLUSH_EXPONENT)
+    lost = np.arange(pulses) * _FLUSH_WEIGHT * population.current_decay / FULL_DECAY
+    weights[:, _CLOCKS:] = np.repeat(2 * np.diff(np.round(lost / 2)), _CLOCKS)
+    delays = np.repeat(np.arange(pulses), _CLOCKS)[None]
+    stored = sparse.csr_matrix(weights)
+    return Synapses(f"{name}.clock", name, stored, _FLUSH_EXPONENT, delay=delays)
 
 
 def _reset(name: str, population: Population) -> Synapses:

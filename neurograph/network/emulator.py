@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse
 
 from neurograph.kernels import neurons
 from neurograph.network.activity import Activity
 from neurograph.network.circuit import lower
 from neurograph.network.edges import Edges
-from neurograph.network.events import EventCounts, count_events
+from neurograph.network.events import EventCounts, events_by_population
 from neurograph.network.network import Network
 from neurograph.network.populations import FULL_DECAY, VECTORS, Population
 from neurograph.network.projections import INPUT, EdgeProjection, Projection
+from neurograph.network.readout import delayed
 from neurograph.spikes import SpikeTrains, in_sequence, joined, listed
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
@@ -29,6 +32,14 @@ class Trace(NamedTuple):
 
     spikes: np.ndarray
     voltage: np.ndarray
+
+
+class States(NamedTuple):
+    """A population's (nodes, neurons, steps) spikes, u, and v before its reset; in weight units."""
+
+    spikes: np.ndarray
+    u: np.ndarray
+    v: np.ndarray
 
 
 def keep(decay: int) -> float:
@@ -69,8 +80,8 @@ def at_rest(size: int) -> np.ndarray:
 def input_drive(trains: SpikeTrains, projection: Projection) -> np.ndarray:
     """(steps, nodes, neurons), up to the last step at which an input can spike."""
     trains = trains.trimmed()
-    if projection.windows:
-        return projection.view.drive(trains.raster(), projection.weights)
+    if projection.windows or issparse(projection.weights):
+        return projection.drive(trains.raster())
     return trains.fastest_form(len(projection.weights)).drive(projection.scaled)
 
 
@@ -83,16 +94,51 @@ def check_input(network: Network, trains: SpikeTrains, edges: Edges | None) -> N
         raise InputError(f"The network needs the edges of a graph of these {len(trains)} nodes.")
 
 
+class _DelayLine:
+    """A projection with delays. They hold back its spikes or, if each target has one, its drive."""
+
+    def __init__(self, projection: Projection, steps: int) -> None:
+        self.projection, self.steps = projection, steps
+
+    def __call__(self, spikes: np.ndarray, step: int) -> np.ndarray:
+        """The drive in the span of steps from `step` on, given the spikes that are fired in it."""
+        if len(self.projection.lags) > 1:
+            return self._held(self.projection.drive(spikes), step)
+        return self.projection.drive(self._held(spikes, step))
+
+    def _held(self, values: np.ndarray, step: int) -> np.ndarray:
+        delays = np.broadcast_to(self.projection.lags.ravel(), values.shape[2])
+        if len(values) == self.steps:
+            return delayed(values, delays)
+        if not step:  # the last row stays empty, and stands for the steps before the first
+            self.past = np.zeros((self.steps + 1, *values.shape[1:]), values.dtype)
+        self.past[step] = values[0]
+        return self.past[np.maximum(step - delays, -1), :, np.arange(len(delays))].T[None].copy()
+
+
 class _Run:
     """Steps some nodes. Without cycles or edges each population takes all its steps at once."""
 
-    def __init__(self, network: Network, trains: SpikeTrains, edges: Edges | None) -> None:
+    def __init__(
+        self, network: Network, trains: SpikeTrains, edges: Edges | None, stepwise: bool = False
+    ) -> None:
         self.network, self.nodes, self.edges = network, len(trains), edges
-        stepwise = network.uses_edges or any(map(network.on_cycle, network.projections))
+        stepwise |= network.uses_edges or any(map(network.on_cycle, network.projections))
         self.span = 1 if stepwise else network.steps
-        self.edge_operations = 0
+        self.edge_operations: Counter[str] = Counter()  # into each population
+        self.states = {
+            name: at_rest(self.nodes * each.size) if stepwise else neurons.AT_REST
+            for name, each in network.populations.items()
+        }
+        self._lines = {
+            id(each): _DelayLine(each, network.steps)
+            for each in network.projections
+            if isinstance(each, Projection) and each.lags.any()
+        }
         self._inputs = {
-            id(each): input_drive(trains, each)
+            id(each): self._lines[id(each)](trains.raster(), 0)
+            if id(each) in self._lines
+            else input_drive(trains, each)
             for each in network.projections
             if isinstance(each, Projection) and each.source == INPUT
         }
@@ -101,12 +147,8 @@ class _Run:
 
     def __iter__(self) -> Iterator[dict[str, Trace]]:
         """The traces of each span of steps in turn."""
-        network, whole = self.network, self.span == self.network.steps
+        network, states = self.network, self.states
         tables = {name: parameter_table(each) for name, each in network.populations.items()}
-        states = {
-            name: neurons.AT_REST if whole else at_rest(self.nodes * each.size)
-            for name, each in network.populations.items()
-        }
         for step in range(0, network.steps, self.span):
             traces: dict[str, Trace] = {}
             for name in network.depth:
@@ -138,15 +180,18 @@ class _Run:
             drive = self._silence(projection.target) if drive is None else drive
             spikes, gains = traces[projection.source].spikes[0], projection.gains
             outside = self.edges.replay(projection.source, len(gains), step)
-            self.edge_operations += self.network.populations[projection.target].signs * (
+            signs = self.network.populations[projection.target].signs
+            self.edge_operations[projection.target] += signs * (
                 self.edges.deliver(gains, projection.relation, spikes, outside, drive[0])
             )
             return drive
         if projection.source == INPUT:
             added, rest = np.split(self._inputs[id(projection)], [self.span])
             self._inputs[id(projection)] = rest if len(rest) else rest.copy()  # which frees it
+        elif id(projection) in self._lines:
+            added = self._lines[id(projection)](traces[projection.source].spikes, step)
         else:
-            added = projection.view.drive(traces[projection.source].spikes, projection.scaled)
+            added = projection.drive(traces[projection.source].spikes)
         if drive is None and len(added) == self.span:
             return added
         drive = self._silence(projection.target) if drive is None else drive
@@ -164,6 +209,23 @@ def trace(network: Network, trains: SpikeTrains, edges: Edges | None = None) -> 
     }
 
 
+def states(network: Network, trains: SpikeTrains, edges: Edges | None = None) -> dict[str, States]:
+    """All that every population holds at every step, by name."""
+    check_input(network, trains, edges)
+    size = len(trains) * network.steps * sum(each.size for each in network.populations.values())
+    reserve(_STATE_BYTES * size, "These traces", "choose fewer samples")
+    run = _Run(network, trains, edges, stepwise=True)
+    steps: dict[str, list[tuple[np.ndarray, ...]]] = {name: [] for name in network.depth}
+    for traces in run:
+        for name, (spikes, voltage) in traces.items():
+            current = run.states[name][0].reshape(voltage.shape[1:]) / np.float32(neurons.SHIFT)
+            steps[name].append((spikes[0], current, voltage[0]))
+    return {
+        name: States(*(np.stack(each, axis=2) for each in zip(*own, strict=True)))
+        for name, own in steps.items()
+    }
+
+
 def batch_size(steps: int, neurons: int) -> int:
     return max(_BATCH_STATES // (steps * neurons), 64)
 
@@ -175,10 +237,12 @@ def emulate(network: Network, trains: SpikeTrains, edges: Edges | None = None) -
     size = len(trains) if network.uses_edges else batch_size(network.steps, max(sizes))
     reserve(_STATE_BYTES * size * sum(sizes), "The neurons of this graph", "use fewer of them")
     parts: dict[str, list[SpikeTrains]] = {name: [] for name in populations}
-    membranes, operations = [], 0
+    membranes, operations = [], Counter[str]()
     for batch in trains.batches(size):
-        run, spans = _Run(network, batch, edges), []
+        run, spans, voltages = _Run(network, batch, edges), [], []
         for traces in run:
+            if network.reads_voltage:
+                voltages.append(np.dstack([traces[name].voltage for name in network.outputs]))
             spans.append(
                 [listed(traces[n].spikes, p.signs, batch.nodes) for n, p in populations.items()]
             )
@@ -188,18 +252,23 @@ def emulate(network: Network, trains: SpikeTrains, edges: Edges | None = None) -
             own.append(in_sequence(sequence))
         if network.ties == "membrane":
             membranes.append(traces[network.outputs[0]].voltage[-1].copy())
+        if voltages:
+            membranes.append(np.concatenate(voltages).transpose(1, 2, 0))
         operations += run.edge_operations
     spikes = {name: joined(each) for name, each in parts.items()}
-    events = _events_within_nodes(network, trains, spikes) + EventCounts.along_edges(operations)
-    return Activity(network, spikes, events, np.concatenate(membranes) if membranes else None)
+    spent = _events_within_nodes(network, trains, spikes)
+    for name, count in operations.items():
+        spent[name] += EventCounts.along_edges(count)
+    membrane = np.concatenate(membranes) if membranes else None
+    return Activity(network, spikes, sum(spent.values(), EventCounts()), membrane, spent)
 
 
 def _events_within_nodes(
     network: Network, trains: SpikeTrains, spikes: dict[str, SpikeTrains]
-) -> EventCounts:
+) -> dict[str, EventCounts]:
     circuit = lower(network)
     # A clock fires once a node.
     fired = {name: np.full(each.size, len(trains)) for name, each in circuit.populations.items()}
     fired |= {name: each.counts()[1] for name, each in {INPUT: trains, **spikes}.items()}
     within = tuple(each for each in circuit.synapses if not each.along_edges)
-    return count_events(replace(circuit, synapses=within), fired, len(trains))
+    return events_by_population(replace(circuit, synapses=within), fired, len(trains))

@@ -33,19 +33,29 @@ class EventCounts:
         return EventCounts(*(count / nodes for count in astuple(self)))
 
 
-def count_events(circuit: Circuit, fired: Mapping[str, np.ndarray], periods: int) -> EventCounts:
-    """The totals, given the spikes of each neuron and source line in that many periods."""
-    total = EventCounts(
-        input_spikes=int(fired[INPUT].sum()),
-        neuron_updates=periods * circuit.period * sum(p.size for p in circuit.populations.values()),
-        output_spikes=sum(int(fired[name].sum()) for name in circuit.populations),
-    )
+def events_by_population(
+    circuit: Circuit, fired: Mapping[str, np.ndarray], periods: int
+) -> dict[str, EventCounts]:
+    """Given the spikes of each neuron and source line in that many periods.
+
+    A population answers for its own neurons, and for the synapses into it.
+    """
+    spent = {INPUT: EventCounts(input_spikes=int(fired[INPUT].sum()))}
+    for name, population in circuit.populations.items():
+        updates = periods * circuit.period * population.size
+        spent[name] = EventCounts(neuron_updates=updates, output_spikes=int(fired[name].sum()))
     for each in circuit.synapses:
-        spikes, fan_out = fired[each.source], each.fan_out
+        spikes, fan_out = fired[each.source], np.tile(each.fan_out, each.copies)
         operations = int(spikes @ fan_out)
-        total += (
+        spent[each.target] += (
             EventCounts.along_edges(operations)
             if each.along_edges
             else EventCounts(synaptic_ops=operations, messages=int(spikes[fan_out > 0].sum()))
         )
-    return total
+        if each.source in circuit.populations and circuit.populations[each.source].clock:
+            spent[each.target] += spent.pop(each.source, EventCounts())
+    return spent
+
+
+def count_events(circuit: Circuit, fired: Mapping[str, np.ndarray], periods: int) -> EventCounts:
+    return sum(events_by_population(circuit, fired, periods).values(), EventCounts())

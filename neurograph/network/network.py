@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,7 +10,8 @@ from typing import Literal
 import numpy as np
 
 from neurograph.network.populations import MAX_WEIGHT, Population, refuse
-from neurograph.network.projections import INPUT, EdgeProjection, Projection
+from neurograph.network.projections import INPUT, MAX_DELAY, EdgeProjection, Projection
+from neurograph.network.readout import Readout
 
 Ties = Literal["timing", "membrane"]
 
@@ -22,6 +23,7 @@ class Network:
     A spike arrives in the step in which it is fired, or in the next if its projection lies on a
     cycle. State starts at zero. The spikes of the `outputs` are added, and `ties` says what decides
     between classes with equally many: the earlier spikes, or the higher membrane at the end.
+    A `readout` reads the outputs in another way.
     """
 
     inputs: int
@@ -30,6 +32,7 @@ class Network:
     outputs: tuple[str, ...]
     steps: int
     ties: Ties = "timing"
+    readout: Readout | None = None
 
     def __post_init__(self) -> None:
         refuse("this network", self._faults())
@@ -48,16 +51,26 @@ class Network:
                 yield f"{each.source} to {each.target} has shape {each.shape}, not {ends}"
             if isinstance(each, Projection):
                 yield from self._weight_faults(each)
+            if each.lags.max() > self.steps:
+                yield f"a delay into {each.target} is longer than its {self.steps} steps"
         for name in self.populations:
             if INPUT not in self.ancestors[name]:
                 yield f"no input reaches {name}"
-        if len({sizes[name] for name in self.outputs}) > 1:
+        if self.readout:
+            if len(set(self.outputs)) < len(self.outputs):
+                yield "a readout takes each output once"
+            yield from self.readout.faults([self.populations[name] for name in self.outputs])
+        elif len({sizes[name] for name in self.outputs}) > 1:
             yield "its outputs differ in size"
         last = self.populations[self.outputs[0]]
         alone = len(self.outputs) == last.signs == 1 and last.subtract is not None
-        if self.ties != "timing" and not (alone and self.uses_edges):
+        if self.ties != "timing" and not (alone and self.uses_edges and not self.readout):
             yield "a membrane breaks ties only on a graph, in one output that resets by subtraction"
-        yield from self._early_spikes()
+        for each in self.projections:
+            if (longest := self.waits(each).max()) > MAX_DELAY:
+                yield f"spikes from {each.source} to {each.target} would wait {longest} steps"
+        if self.uses_edges and (early := self.early_spikes):
+            yield "the bias of {} can fire before the first step, into {}".format(*early)
 
     def _weight_faults(self, projection: Projection) -> Iterator[str]:
         ends = [self.populations[n] for n in (projection.source, projection.target) if n != INPUT]
@@ -68,17 +81,30 @@ class Network:
         ):
             yield "both ends of a convolution reset to zero and have one threshold"
 
-    def _early_spikes(self) -> Iterator[str]:
-        """On Lava a population waits for its first input, and only a reset clears that time."""
-        for name in filter(self.feeds_back, self.populations):
-            for earlier in self.ancestors[name] - {INPUT}:
+    @property
+    def early_spikes(self) -> tuple[str, str] | None:
+        """On Lava a population waits for its first input, and a reset clears no spike in flight.
+
+        This is a population that can fire while it waits, and one that could keep such a spike.
+        """
+        for name in filter(self.lingers, self.populations):
+            for earlier in sorted({name, *self.ancestors[name]} - {INPUT}):
                 each = self.populations[earlier]
                 if each.bias is not None and any(each.bias * self.depth[earlier] > each.threshold):
-                    yield f"the bias of {earlier} can fire before the first step, into {name}"
+                    return earlier, name
+        return None
 
     @property
     def classes(self) -> int:
-        return self.populations[self.outputs[0]].size
+        return len(self.readout.weights) if self.readout else self.populations[self.outputs[0]].size
+
+    def read(self, outputs: Sequence[np.ndarray]) -> np.ndarray:
+        """(nodes, classes, steps), from the (nodes, neurons, steps) of each of the `outputs`."""
+        return self.readout(np.hstack(outputs)) if self.readout else sum(outputs[1:], outputs[0])
+
+    @property
+    def reads_voltage(self) -> bool:
+        return bool(self.readout and self.readout.voltage)
 
     @property
     def uses_edges(self) -> bool:
@@ -100,9 +126,27 @@ class Network:
     def on_cycle(self, projection: Projection | EdgeProjection) -> bool:
         return projection.target in self.ancestors[projection.source]
 
-    def feeds_back(self, name: str) -> bool:
-        """Whether its spikes return to it, by a cycle or by a subtractive reset."""
-        return name in self.ancestors[name] or self.populations[name].subtract is not None
+    def reach(self, name: str) -> int:
+        """The most steps after which a spike of a population, or of the input, still arrives."""
+        sent = (each for each in self.projections if each.source == name)
+        resets = name != INPUT and self.populations[name].subtract is not None
+        return max([int(resets), *(int(each.lags.max()) + self.on_cycle(each) for each in sent)])
+
+    def waits(self, projection: Projection | EdgeProjection) -> np.ndarray:
+        """A projection's delays on Lava, beyond the step that every synapse takes there."""
+        behind = self.latency[projection.target] - self.latency[projection.source]
+        return projection.lags + behind - (not self.on_cycle(projection))
+
+    def lingers(self, name: str) -> bool:
+        return self.reach(name) > 0
+
+    @cached_property
+    def latency(self) -> dict[str, int]:
+        """The steps by which Lava runs each population after the input.
+
+        Each of its synapses takes a step, which counts towards a delay between populations.
+        """
+        return self._longest(lambda each: each.source == INPUT or not each.lags.min())
 
     @cached_property
     def depth(self) -> dict[str, int]:
@@ -110,9 +154,13 @@ class Network:
 
         The populations come in an order in which they can be stepped.
         """
-        depth = dict.fromkeys((INPUT, *self.populations), 0)
-        for _ in self.populations:
-            for each in self.projections:
-                reached = depth[each.source] + (not self.on_cycle(each))
-                depth[each.target] = max(depth[each.target], reached)
+        depth = self._longest(lambda _: True)
         return {name: depth[name] for name in sorted(self.populations, key=depth.__getitem__)}
+
+    def _longest(self, counts: Callable[[Projection | EdgeProjection], bool]) -> dict[str, int]:
+        length = dict.fromkeys((INPUT, *self.populations), 0)
+        costs = [int(counts(each) and not self.on_cycle(each)) for each in self.projections]
+        for _ in self.populations:
+            for each, cost in zip(self.projections, costs, strict=True):
+                length[each.target] = max(length[each.target], length[each.source] + cost)
+        return length

@@ -12,6 +12,7 @@ from neurograph.support.errors import InputError
 FULL_DECAY = 4096
 MIN_WEIGHT, MAX_WEIGHT = -256, 254
 MAX_THRESHOLD = 2**17 - 1
+NEVER = 2**17  # a threshold that v cannot pass
 MAX_BIAS = 2**12 - 1
 # Feedback weights have 8 bits and a shared exponent; biases must span the thresholds' spread.
 MAX_SUBTRACTED = MAX_WEIGHT << 6
@@ -26,6 +27,8 @@ def feedback_exponent(largest: float) -> int:
 def outside(name: str, given: object, low: int, high: int) -> Iterator[str]:
     """The fault, if `given` is not integers in that range."""
     values = np.asarray(given)
+    if not values.size:
+        return
     if values.dtype.kind != "i" or values.min() < low or values.max() > high:
         found = f"{values.dtype} from {values.min()} to {values.max()}"
         yield f"{name} must be integers from {low} to {high}, not {found}"
@@ -66,9 +69,9 @@ class Population:
         if np.ndim(self.threshold) != 1 or not self.size:
             yield f"thresholds of shape {np.shape(self.threshold)} are not one a neuron"
         subtracts, negative = self.subtract is not None, self.signs == 2
-        highest = MAX_SUBTRACTED if subtracts else MAX_THRESHOLD
+        highest = MAX_SUBTRACTED if subtracts else NEVER
         ranges = {
-            "current_decay": (1, FULL_DECAY),
+            "current_decay": (0, FULL_DECAY),
             "voltage_decay": (FULL_DECAY if subtracts else 0, FULL_DECAY),
             "bias": (0, 0) if subtracts else (-MAX_BIAS, MAX_BIAS),
             "threshold": (1, highest),
@@ -93,6 +96,10 @@ class Population:
     @property
     def size(self) -> int:
         return len(self.threshold)
+
+    @property
+    def biases(self) -> np.ndarray:
+        return np.zeros(self.size, np.int64) if self.bias is None else self.bias
 
     @property
     def signs(self) -> int:

@@ -5,5 +5,15 @@ from neurograph.network.neurons import Neurons
 from neurograph.nn.block import Conv, Dense
 from neurograph.nn.graph import GraphConv
 from neurograph.nn.model import SpikingClassifier, export
+from neurograph.nn.recurrent import Recurrent
 
-__all__ = ["Conv", "Dense", "GraphConv", "Neurons", "SpikingClassifier", "Windows", "export"]
+__all__ = [
+    "Conv",
+    "Dense",
+    "GraphConv",
+    "Neurons",
+    "Recurrent",
+    "SpikingClassifier",
+    "Windows",
+    "export",
+]

@@ -84,7 +84,9 @@ class Block(torch.nn.Module):
         """Keep parameters where they have a gradient; call it after each optimiser step."""
         clip = self.settings.weight_clip or self.settings.weight_range
         limit = min(clip / self.settings.weight_unit, MAX_WEIGHT) / SCALE
-        self.synapse.weight.clamp_(-limit, limit)
+        for synapses in self.children():
+            if isinstance(synapses, torch.nn.Conv3d | torch.nn.Linear):
+                synapses.weight.clamp_(-limit, limit)
 
     def _quantise(self, weight: torch.Tensor, descale: bool = False) -> torch.Tensor:
         if self.mask is not None:
@@ -150,6 +152,19 @@ class Block(torch.nn.Module):
         """The (nodes, neurons) spikes a step."""
         rates: torch.Tensor = self(spikes).mean(dim=-1)
         return rates
+
+    def states(
+        self, spikes: SpikeTrains | torch.Tensor, fired: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The (nodes, neurons, steps) u and v in SLAYER's arithmetic, given what it `fired`."""
+        table = self.table().repeat(1, self.windows.places)
+        earlier = torch.nn.functional.pad(fired, (1, -1))
+        drive = self.drive(spikes).permute(1, 2, 0) + self.fed_back(earlier)
+        return reference.states(drive + reference.subtracted(earlier, table), table, self.decays)
+
+    def fed_back(self, fired: torch.Tensor) -> torch.Tensor:
+        """What the block's own (nodes, neurons, steps) spikes send to its neurons."""
+        return torch.zeros_like(fired)
 
     def drive(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """The (steps, nodes, neurons) synaptic input, in Lava's units."""

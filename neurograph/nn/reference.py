@@ -52,6 +52,18 @@ def _voltage(
     return voltage
 
 
+def states(
+    drive: torch.Tensor, table: torch.Tensor, decays: tuple[torch.Tensor, torch.Tensor]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    return _leak(drive, decays[0]), _voltage(drive, table, decays)
+
+
+def subtracted(sign: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+    """What spikes of those signs add to their own neurons' next drive."""
+    raised, lowered = table[NEGATIVE_SUBTRACT, :, None], table[SUBTRACT, :, None]
+    return (sign < 0) * raised - (sign > 0) * lowered
+
+
 def reset_to_zero(
     drive: torch.Tensor,
     table: torch.Tensor,
@@ -72,19 +84,14 @@ def subtractive(
     """
     high, low = table[THRESHOLD], table[NEGATIVE_THRESHOLD]
     signs = torch.zeros_like(drive)  # of the spike one step earlier
-
-    def feedback(sign: torch.Tensor) -> torch.Tensor:
-        return (sign < 0) * table[NEGATIVE_SUBTRACT, :, None] - (sign > 0) * table[
-            SUBTRACT, :, None
-        ]
-
     with torch.no_grad():
         state = None
         for t in range(drive.shape[2] - 1):
             now = slice(t, t + 1)
-            state = _leak(drive[..., now] + feedback(signs[..., now]), decays[0], state)[..., 0]
+            given = drive[..., now] + subtracted(signs[..., now], table)
+            state = _leak(given, decays[0], state)[..., 0]
             signs[..., t + 1] = (state > high).float() - (-state > low).float()
-    reset = feedback(signs)
+    reset = subtracted(signs, table)
     voltage = _leak(drive + reset.detach(), decays[0]) + (reset - reset.detach())
     spikes = _fire(voltage, high[:, None], surrogate)
     return spikes - _fire(-voltage, low[:, None], surrogate) if low.isfinite().all() else spikes

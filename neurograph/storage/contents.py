@@ -17,7 +17,7 @@ from neurograph.features.pixels import Pixels
 from neurograph.features.ranges import Ranges
 from neurograph.features.splines import Splines
 from neurograph.kernels.windows import Windows
-from neurograph.network import EdgeProjection, Network, Population, Projection
+from neurograph.network import EdgeProjection, Network, Population, Projection, Readout
 from neurograph.network.edges import Edges
 from neurograph.spikes import SpikeTrains, encode
 from neurograph.storage import migrations
@@ -36,6 +36,7 @@ _KINDS: dict[str, Any] = {
     "population": Population,
     "projection": Projection,
     "edges": EdgeProjection,
+    "readout": Readout,
     "levels": Levels,
     "propagation": Preprocessing,
     "columns": Columns,
@@ -47,7 +48,7 @@ _KINDS: dict[str, Any] = {
     "column": Column,
     "calibration": Calibration,
 }
-_RELATION = "relations/"
+_RELATION, _SPARSE = "relations/", "sparse"
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _REVIVED: dict[str, Any] = {
     "windows": lambda values: Windows(*values),
@@ -67,6 +68,9 @@ def _described(value: Any, path: str, arrays: Arrays) -> Any:
             arrays[f"{path}/{name}"] = given.pop(name)
         rest = {k: _described(v, f"{path}/{k}", arrays) for k, v in given.items() if v is not None}
         return {"kind": _NAMES[type(value)], **rest}
+    if sparse.issparse(value):
+        arrays |= _matrix_arrays(path, value)
+        return {"kind": _SPARSE}
     if isinstance(value, dict):
         return {name: _described(each, f"{path}/{name}", arrays) for name, each in value.items()}
     if isinstance(value, tuple):
@@ -82,6 +86,8 @@ def _rebuilt(value: Any, path: str, arrays: Arrays) -> Any:
     fields = {name: _rebuilt(each, f"{path}/{name}", arrays) for name, each in value.items()}
     if not isinstance(fields.get("kind"), str):
         return fields
+    if fields["kind"] == _SPARSE:
+        return _matrix(path, arrays).astype(np.int16)
     fields |= {k: _REVIVED[k](v) for k, v in fields.items() if k in _REVIVED}
     fields |= {k.rpartition("/")[2]: v for k, v in arrays.items() if k.rpartition("/")[0] == path}
     return _KINDS[fields.pop("kind")](**fields)

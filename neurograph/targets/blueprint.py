@@ -67,7 +67,7 @@ def _neurons(population: Compartments, circuit: Circuit) -> Neurons:
         "bias_exp": _WEIGHT_UNITS + halved,
     }
     if circuit.resets:
-        arguments |= {"reset_interval": int(circuit.period), "reset_offset": population.offset}
+        arguments |= {"reset_interval": int(circuit.period), "reset_offset": int(population.offset)}
     process = "LIFReset" if circuit.resets else "LIF"
     return {"process": process, "size": population.size, "arguments": arguments}
 
@@ -88,7 +88,15 @@ def _synapses(synapses: Synapses, graded: bool) -> Process:
         "weight_exp": synapses.exponent,
         "num_message_bits": 8 * graded,
     }
-    if synapses.delay:
-        arguments["weights"].eliminate_zeros()  # Lava fails on a stored zero that has a delay
-        return {"process": "DelaySparse", "arguments": arguments | {"delays": synapses.delay}}
+    if synapses.copies > 1:
+        arguments |= {"copies": synapses.copies, "delays": np.atleast_2d(synapses.delay)}
+        return {"process": "SharedSparse", "arguments": arguments}
+    if np.any(delays := synapses.delay):
+        weights = arguments["weights"] = sparse.csr_matrix(weights)
+        weights.eliminate_zeros()  # Lava fails on a stored zero that has a delay
+        if isinstance(delays, np.ndarray):
+            delays = sparse.csr_matrix((weights != 0).multiply(delays), dtype=np.int64)
+            delays.eliminate_zeros()
+        if weights.nnz:
+            return {"process": "DelaySparse", "arguments": arguments | {"delays": delays}}
     return {"process": "Sparse" if sparse.issparse(weights) else "Dense", "arguments": arguments}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from neurograph.network import INPUT, Network, Projection
 from neurograph.network.activity import Activity
 from neurograph.network.circuit import FLUSH_RANGE, lower
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import check_input, trace
+from neurograph.network.emulator import States, check_input, keep, trace
 from neurograph.network.events import count_events
 from neurograph.spikes import SpikeTrains, listed
 from neurograph.support import progress
@@ -24,12 +25,13 @@ from neurograph.targets.blueprint import blueprint
 from neurograph.targets.layouts import Layout
 from neurograph.targets.supervisor import LavaWorker
 from neurograph.targets.target import Input, Target
-from neurograph.targets.worker import Job
+from neurograph.targets.worker import Job, Probe
 
 # Nodes go through in waves of bounded size, each a Lava run, so memory does not grow with them.
 _WAVE_SYNAPSES = 12_000_000
 _WAVE_SPIKES = 8_000_000
 _WAVE_BUFFER = 40_000_000  # values in the buffers of a layout with one copy
+_WAVE_STATES = 4_000_000  # values that a step works on, where copies share their weights
 _READ_COST = 100  # Lava reads a sink back one value at a time
 _NODES_A_JOB = 20_000
 _CONVOLVED = 60  # images that pay for a process; Lava convolves one pair of channels at a time
@@ -43,6 +45,7 @@ class Lava(Target):
     name = "lava"
     on_loihi: ClassVar[bool] = False
     layout: str = "abreast"
+    worker: LavaWorker | None = None  # one that has been started already
 
     def jobs(self, network: Network, nodes: int) -> int:
         convolves = any(isinstance(p, Projection) and p.windows for p in network.projections)
@@ -51,10 +54,28 @@ class Lava(Target):
     def run(self, network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
         check_input(network, trains, edges)
         layout = layouts.choose(network, self.layout)
-        with LavaWorker() as worker, progress.bar("Running on Lava", len(trains)) as advance:
+        with self._worker() as worker, progress.bar("Running on Lava", len(trains)) as advance:
             require_exact(network, trains, layout)
             waves = Input(trains, edges).parts(network, _waves(network, trains, edges, layout))
             return Activity.joined([self._wave(network, w, layout, worker, advance) for w in waves])
+
+    def _worker(self) -> AbstractContextManager[LavaWorker]:
+        return nullcontext(self.worker) if self.worker else LavaWorker()
+
+    def states(self, network: Network, given: Input, name: str) -> States:
+        layout = layouts.choose(network, self.layout)
+        with self._worker() as worker:
+            wave = _Wave(network, given, layout, self.on_loihi)
+            wave.run(worker, [(name, variable, 0) for variable in "uv"], lambda _: None)
+        neurons = np.s_[:, : network.populations[name].size]
+        spikes, u, v = wave.spikes(name), wave.state(name, "u"), wave.state(name, "v")
+        # Lava has reset v by the end of a step, so a spike's v follows from the step before.
+        population = lower(network).populations[name]
+        before = np.pad(v, ((0, 0), (0, 0), (1, 0)))[..., :-1].astype(float) * _STATE_UNITS
+        kept = np.trunc(before * keep(population.voltage_decay)) / _STATE_UNITS
+        v = np.where(spikes, kept + u + population.bias[:, None], v)
+        subtracts = network.populations[name].subtract is not None  # then v only compares
+        return States(spikes[neurons], u[neurons], (u if subtracts else v)[neurons])
 
     def _wave(
         self,
@@ -64,42 +85,100 @@ class Lava(Target):
         worker: LavaWorker,
         advance: Callable[[float], None],
     ) -> Activity:
-        arranged, output = layouts.arrange(network, *given, layout), network.outputs[0]
-        circuit, nodes = arranged.circuit, given.trains.nodes
-        built, parts = layouts.split_by_threshold(circuit) if layout == "chip" else (circuit, {})
-        last = network.steps - 1 + circuit.populations[output].offset
+        wave, output = _Wave(network, given, layout, self.on_loihi), network.outputs[0]
+        probes = [(name, "v", 0) for name in network.outputs if network.reads_voltage]
+        probes += [(output, "u", network.steps - 1)] * (network.ties == "membrane")
+        wave.run(worker, probes, advance)
+        arranged, nodes = wave.arranged, given.trains.nodes
+        sources, spikes = arranged.sources.items(), {}
+        fired = {name: np.bincount(each["lines"], minlength=each["size"]) for name, each in sources}
+        for name, population in arranged.circuit.populations.items():
+            own = wave.spikes(name)
+            if not population.clock:
+                spikes[name] = listed(own.transpose(2, 0, 1), nodes=nodes)
+            by_turn = own.reshape(arranged.turns, arranged.copies, *own.shape[1:])
+            fired[name] = by_turn.sum(axis=(0, 3), dtype=np.int32).ravel().astype(np.int64)
+        membrane = np.hstack([wave.state(*each[:2]) for each in probes]) if probes else None
+        if membrane is not None and not network.reads_voltage:
+            membrane = membrane[..., 0]
+        events = count_events(arranged.circuit, fired, arranged.turns)
+        return Activity(network, spikes, events, membrane)
+
+
+class _Wave:
+    """One Lava run. What it records comes back as (nodes, neurons, steps)."""
+
+    def __init__(self, network: Network, given: Input, layout: Layout, on_loihi: bool) -> None:
+        self.steps, self.layout, self.on_loihi = network.steps, layout, on_loihi
+        self.arranged = layouts.arrange(network, *given, layout)
+        self.built = circuit = self.arranged.circuit
+        self.parts: Mapping[str, Mapping[str, Any]] = {
+            name: {name: np.s_[:]} for name in circuit.populations
+        }
+        if layout == "chip":
+            self.built, self.parts = layouts.split_by_threshold(circuit)
+
+    def run(
+        self,
+        worker: LavaWorker,
+        probes: Iterable[tuple[str, str, int]],
+        advance: Callable[[float], None],
+    ) -> None:
+        """A probe is a population, a variable and the first step at which it is read."""
+        arranged, circuit = self.arranged, self.arranged.circuit
+        span, self.probes = (arranged.turns - 1) * circuit.period + self.steps, {}
+        for name, variable, first in probes:
+            start = circuit.lead_in + circuit.populations[name].offset
+            for part in self.parts[name]:
+                times = range(start + first, start + span)
+                self.probes[part, variable] = Probe(part, variable, times)
         job = Job(
-            blueprint(built, graded=layout == "abreast"),
+            blueprint(self.built, graded=self.layout == "abreast"),
             arranged.sources,
             arranged.steps,
-            currents={output: last} if network.ties == "membrane" else {},
-            stock=layout == "chip",
+            tuple(self.probes.values()),
+            stock=self.layout == "chip",
             on_loihi=self.on_loihi,
         )
-        records = worker.run(job, lambda steps: advance(steps * len(nodes) / job.steps))
-        fired = {n: np.bincount(s["lines"], minlength=s["size"]) for n, s in job.sources.items()}
-        spikes, shape = {}, (circuit.period, arranged.turns, arranged.copies)
-        for name, population in circuit.populations.items():
-            record = np.empty((job.steps, population.size), np.int8)
-            for part, places in parts.get(name, {name: np.s_[:]}).items():
-                record[:, places] = records.spikes[part]
-            own = by_node(record, population.offset - 1, *shape)
-            if not population.clock:
-                own = own[:, : network.steps]
-                spikes[name] = listed(own.transpose(1, 0, 2), nodes=nodes)
-            fired[name] = (
-                own.reshape(arranged.turns, arranged.copies, *own.shape[1:]).sum((0, 2)).ravel()
-            )
-        membrane = None
-        if job.currents:
-            membrane = records.currents[output].reshape(len(nodes), -1).astype(np.float32)
-            membrane /= _STATE_UNITS
-        return Activity(network, spikes, count_events(circuit, fired, arranged.turns), membrane)
+        nodes = arranged.turns * arranged.copies
+        self.records = worker.run(job, lambda steps: advance(steps * nodes / job.steps))
+
+    def _whole(self, name: str, record: Callable[[str], np.ndarray]) -> np.ndarray:
+        """The (times, neurons) records of a population's parts, side by side."""
+        parts = [(record(part), places) for part, places in self.parts[name].items()]
+        if len(parts) == 1:
+            return parts[0][0]
+        size = self.arranged.circuit.populations[name].size
+        whole = np.empty_like(parts[0][0], shape=(len(parts[0][0]), size))
+        for values, places in parts:
+            whole[:, places] = values
+        return whole
+
+    def spikes(self, name: str) -> np.ndarray:
+        """A clock's include the gap after each node."""
+        arranged, circuit = self.arranged, self.arranged.circuit
+        population, record = (
+            circuit.populations[name],
+            self._whole(name, self.records.spikes.__getitem__),
+        )
+        latency = circuit.lead_in + population.offset - 1
+        own = by_node(record, latency, circuit.period, arranged.turns, arranged.copies)
+        return own[:, : None if population.clock else self.steps].transpose(0, 2, 1)
+
+    def state(self, name: str, variable: str) -> np.ndarray:
+        """In weight units, from the probe's first step on."""
+        arranged, gap = self.arranged, self.arranged.circuit.period - self.steps
+        record = self._whole(name, lambda part: self.records.states[self.probes[part, variable]])
+        period = (len(record) + gap) // arranged.turns
+        own = by_node(
+            np.pad(record, ((0, gap), (0, 0))), 0, period, arranged.turns, arranged.copies
+        )
+        return own[:, : period - gap].transpose(0, 2, 1).astype(np.float32) / _STATE_UNITS
 
 
 def require_exact(network: Network, trains: SpikeTrains, layout: Layout) -> None:
     """Where nodes follow one another, the clock must be able to silence every membrane."""
-    flushed = {name: p for name, p in network.populations.items() if network.feeds_back(name)}
+    flushed = {name: p for name, p in network.populations.items() if network.lingers(name)}
     for batch in (
         trains.batches(256) if flushed and not layouts.side_by_side(network, layout) else ()
     ):
@@ -116,7 +195,7 @@ def require_exact(network: Network, trains: SpikeTrains, layout: Layout) -> None
 
 def synapses_a_node(network: Network, trains: SpikeTrains, edges: Edges | None) -> np.ndarray:
     """About how many each node's copy has, where nodes run side by side."""
-    lines, total = np.minimum(trains.counts()[0], trains.rates_per_node), np.zeros(len(trains))
+    lines, total = layouts.input_lines(trains), np.zeros(len(trains))
     for each in lower(network).synapses:
         stored = each.fan_out
         if each.along_edges and edges is not None:
@@ -131,7 +210,11 @@ def _waves(
 ) -> list[np.ndarray]:
     circuit = lower(network)
     recorded = circuit.period * sum(population.size for population in circuit.populations.values())
-    if layouts.side_by_side(network, layout):
+    if layout == "abreast" and layouts.shared(network, circuit, trains):
+        held = sum(each.matrix.shape[0] * (np.max(each.delay) + 1) for each in circuit.synapses)
+        load = (network.inputs + held) / _WAVE_STATES + recorded / _WAVE_BUFFER
+        load = np.maximum(load, trains.counts()[0] / _WAVE_SPIKES)
+    elif layouts.side_by_side(network, layout):
         synapses = synapses_a_node(network, trains, edges) + recorded / 8
         load = np.maximum(synapses / _WAVE_SYNAPSES, trains.counts()[0] / _WAVE_SPIKES)
     else:

@@ -29,17 +29,28 @@ def lava_files(network: Network, given: Input, reported: np.ndarray) -> dict[str
         reserve(size, "The synapses of this graph", "export a part of it with --limit")
     arranged = layouts.arrange(network, *given, "chip")
     circuit, parts = layouts.split_by_threshold(arranged.circuit)
-    identity, outputs = np.eye(network.classes, dtype=np.int8), {}
+    identity, outputs, first = np.eye(network.classes, dtype=np.int8), {}, 0
     for name in network.outputs:
-        to_classes = np.vstack([identity, -identity][: network.populations[name].signs])
+        size, signs = network.populations[name].size, network.populations[name].signs
+        weights, delays = identity * network.outputs.count(name), np.zeros(size, np.int64)
+        if readout := network.readout:
+            columns, first = np.s_[first : first + size], first + size
+            weights, delays = readout.weights.T[columns].astype(np.int32), readout.lags[columns]
+        to_classes = np.vstack([weights, -weights][:signs])
         for part, places in parts[name].items():
-            own = to_classes[places[places < len(to_classes)]] * network.outputs.count(name)
-            outputs[part] = {"latency": circuit.populations[part].offset - 1, "to_classes": own}
+            own = places[places < len(to_classes)]
+            outputs[part] = {
+                "latency": circuit.populations[part].offset - 1,
+                "to_classes": to_classes[own],
+                "delays": delays[own % size],
+            }
     contents = {
         "comment": ownership.STAMP.decode(),
         "steps": network.steps,
         "period": circuit.period,
         "latency": circuit.latency,
+        "lead_in": circuit.lead_in,
+        "voltage": network.reads_voltage,
         "copies": arranged.copies,
         "turns": arranged.turns,
         **blueprint(circuit),

@@ -17,6 +17,7 @@ from neurograph.support.errors import InputError
 from neurograph.targets.blueprint import Source
 
 Layout = Literal["abreast", "serial", "chip"]
+_COPIED = 4096  # the most synapses a node that are worth a copy for each node
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Arrangement:
 
     @property
     def steps(self) -> int:
-        return self.turns * self.circuit.period + self.circuit.latency
+        return self.circuit.lead_in + self.turns * self.circuit.period + self.circuit.latency
 
 
 def require_single_nodes(network: Network, what: str) -> None:
@@ -62,10 +63,27 @@ def arrange(
 ) -> Arrangement:
     circuit = lower(network)
     if side_by_side(network, layout):
-        return _abreast(circuit, trains, edges)
+        return _abreast(circuit, trains, edges, shared(network, circuit, trains))
     node, line, step = trains.events()
-    source = Source(size=network.inputs, lines=line, times=node * circuit.period + step)
+    times = circuit.lead_in + node * circuit.period + step
+    source = Source(size=network.inputs, lines=line, times=times)
     return Arrangement(circuit, {INPUT: source}, 1, len(trains))
+
+
+def input_lines(trains: SpikeTrains) -> np.ndarray:
+    """At most this many inputs of each node spike."""
+    return np.minimum(trains.counts()[0], np.minimum(trains.rates_per_node, trains.inputs))
+
+
+def shared(network: Network, circuit: Circuit, trains: SpikeTrains) -> bool:
+    """Whether nodes that run abreast share one matrix for each projection, since copies would be
+    large. Lava also takes a matrix of delays apart at every step, which is slow at that width.
+    """
+    if network.uses_edges or len(trains) == 1:
+        return False
+    lines, synapses = input_lines(trains).mean(), circuit.synapses
+    own = sum(lines * e.fan_out.mean() if e.source == INPUT else e.fan_out.sum() for e in synapses)
+    return own > _COPIED + network.inputs or any(np.ndim(each.delay) for each in synapses)
 
 
 def _wired(trains: SpikeTrains, delay: int) -> tuple[Source, np.ndarray, np.ndarray]:
@@ -77,14 +95,24 @@ def _wired(trains: SpikeTrains, delay: int) -> tuple[Source, np.ndarray, np.ndar
     return source, *np.divmod(np.append(0, keys), trains.inputs)
 
 
-def _abreast(circuit: Circuit, trains: SpikeTrains, edges: Edges | None) -> Arrangement:
+def _abreast(
+    circuit: Circuit, trains: SpikeTrains, edges: Edges | None, share: bool
+) -> Arrangement:
     """One copy of the circuit a node, in `Sparse` Processes. A Lava step costs about the same at
     any width. Spikes from the host are wired only where they come; other synapses are never read.
     """
     nodes, synapses = len(trains), []
-    source, *inputs = _wired(trains, 0)
+    if share:
+        node, line, step = trains.events()
+        size, times = nodes * trains.inputs, step + circuit.lead_in
+        source = Source(size=size, lines=node * trains.inputs + line, times=times)
+    else:
+        source, *inputs = _wired(trains, circuit.lead_in)
     sources = {INPUT: source}
     for each in circuit.synapses:
+        if share:
+            synapses.append(replace(each, copies=nodes))
+            continue
         width = each.matrix.shape[1]
         lines = inputs if each.source == INPUT else np.divmod(np.arange(nodes * width), width)
         if not each.along_edges:
@@ -111,7 +139,8 @@ def _within_nodes(synapses: Synapses, nodes: int, node: np.ndarray, neuron: np.n
     size, wide = block.shape[0], block[:, neuron]
     rows = wide.indices + np.repeat((node * size).astype(np.int32), np.diff(wide.indptr))
     wide = sparse.csc_matrix((wide.data, rows, wide.indptr), (nodes * size, len(neuron)))
-    return replace(synapses, weights=wide.tocsr(), windows=None)
+    delay = synapses.delays_of(np.tile(np.arange(size), nodes), neuron)
+    return replace(synapses, weights=wide.tocsr(), windows=None, delay=delay)
 
 
 def _along_edges(
@@ -143,7 +172,13 @@ def split_by_threshold(circuit: Circuit) -> tuple[Circuit, dict[str, dict[str, n
     synapses = tuple(
         whole  # neither end of a convolution is ever split
         if (source, target) == (whole.source, whole.target)
-        else replace(whole, source=source, target=target, weights=whole.weights[rows][:, columns])
+        else replace(
+            whole,
+            source=source,
+            target=target,
+            weights=whole.weights[rows][:, columns],
+            delay=whole.delays_of(rows, columns),
+        )
         for whole in circuit.synapses
         for target, rows in groups[whole.target].items()
         for source, columns in groups[whole.source].items()

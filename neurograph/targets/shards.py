@@ -10,6 +10,7 @@ import numpy as np
 from neurograph.network import Network
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
+from neurograph.network.emulator import States
 from neurograph.spikes import SpikeTrains
 from neurograph.support.workers import in_order
 from neurograph.targets.target import Input, Target
@@ -28,6 +29,9 @@ class Sharded(Target):
     target: Target
     processes: int | None = None
     scheduler: str | None = None
+
+    def states(self, network: Network, given: Input, name: str) -> States:
+        return self.target.states(network, given, name)
 
     def run(self, network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
         jobs = self.target.jobs(network, len(trains)) if self.processes is None else self.processes

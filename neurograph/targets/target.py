@@ -12,7 +12,7 @@ import numpy as np
 from neurograph.network import Network
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import emulate
+from neurograph.network.emulator import States, emulate, states
 from neurograph.spikes import SpikeTrains
 
 
@@ -44,6 +44,10 @@ class Target(ABC):
     def run(self, network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
         """The spikes of every population at every node and step."""
 
+    @abstractmethod
+    def states(self, network: Network, given: Input, name: str) -> States:
+        """All that one population holds at every step."""
+
     def jobs(self, network: Network, nodes: int) -> int:
         """The local processes that pay for that many nodes."""
         return 1
@@ -55,3 +59,6 @@ class Emulator(Target):
 
     def run(self, network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
         return emulate(network, trains, edges)
+
+    def states(self, network: Network, given: Input, name: str) -> States:
+        return states(network, *given)[name]

@@ -17,7 +17,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -31,6 +31,14 @@ _REPORT_STEPS = 64
 _CHANNEL_SLOTS = 4  # Lava runs in lockstep; its default of 64 only fills shared memory
 
 
+class Probe(NamedTuple):
+    """Reads a population's `u` or `v` at the end of some of Lava's steps, which count from 1."""
+
+    population: str
+    variable: str
+    times: range
+
+
 @dataclass(frozen=True)
 class Job:
     """One Lava run."""
@@ -38,14 +46,14 @@ class Job:
     blueprint: Blueprint
     sources: dict[str, Source]
     steps: int
-    currents: dict[str, int] = field(default_factory=dict)  # when to read a population's u
+    probes: tuple[Probe, ...] = ()
     stock: bool = False  # whether the sources and sinks are Lava's own too
     on_loihi: bool = False
 
 
 class Records(NamedTuple):
     spikes: dict[str, np.ndarray]  # each population's, as (Lava steps, neurons)
-    currents: dict[str, np.ndarray]
+    states: dict[Probe, np.ndarray]  # as (times, neurons)
 
 
 class Worker:
@@ -74,12 +82,17 @@ class Worker:
     def run(self, job: Job) -> Records:
         from neurograph.door import runtime as lava
         from neurograph.door.script import connect
+        from neurograph.targets.processes import SharedSparse
 
         ends = _StockEnds(job) if job.stock else _SharedEnds(job)
         sources = {name: ends.source(each) for name, each in job.sources.items()}
-        made = connect(job.blueprint, {name: port for name, (_, port) in sources.items()})
+        ports = {name: port for name, (_, port) in sources.items()}
+        made = connect(job.blueprint, ports, SharedSparse=SharedSparse)
         spikes = {name: ends.sink(made[name].s_out) for name in job.blueprint["populations"]}
-        currents = {name: ends.probe(made[name].u, time) for name, time in job.currents.items()}
+        states = {
+            each: ends.probe(getattr(made[each.population], each.variable), each.times)
+            for each in job.probes
+        }
         source = sources["input"][0]
         config = lava.Loihi2HwCfg() if job.on_loihi else lava.Loihi2SimCfg(select_tag="fixed_pt")
         source.create_runtime(config, compile_config={"pypy_channel_size": _CHANNEL_SLOTS})
@@ -89,7 +102,10 @@ class Worker:
             steps = min(_REPORT_STEPS, job.steps - done)
             source.run(lava.RunSteps(num_steps=steps))
             self.send("steps", steps)
-        records = Records(*({n: get() for n, get in each.items()} for each in (spikes, currents)))
+        records = Records(
+            {name: get() for name, get in spikes.items()},
+            {probe: get() for probe, get in states.items()},
+        )
         with self.lock:
             self.watched = []
         source.stop()
@@ -119,11 +135,11 @@ class _SharedEnds:
         port.connect(SharedSink(record=record).a_in)
         return record.copy
 
-    def probe(self, variable: Any, time: int) -> Callable[[], np.ndarray]:
+    def probe(self, variable: Any, times: range) -> Callable[[], np.ndarray]:
         from neurograph.targets.processes import SharedProbe
 
-        record = _shared(variable.shape, "int32")
-        SharedProbe(record=record, time=time).state.connect_var(variable)
+        record = _shared((len(times), *variable.shape), "int32")
+        SharedProbe(record=record, times=times).state.connect_var(variable)
         return record.copy
 
 
@@ -156,12 +172,14 @@ class _StockEnds(_SharedEnds):
         self._through(1, port).connect(sink.a_in)
         return lambda: sink.data.get().T.astype("int8")
 
-    def probe(self, variable: Any, time: int) -> Callable[[], np.ndarray]:
+    def probe(self, variable: Any, times: range) -> Callable[[], np.ndarray]:
         from neurograph.door import runtime as lava
 
-        reader = lava.Read(buffer=1, interval=self.job.steps, offset=time - 1)
+        steps, once = self.job.steps, len(times) == 1
+        interval, offset = (steps, times[0] - 1) if once else (1, 0)
+        reader = lava.Read(buffer=steps // interval, interval=interval, offset=offset)
         reader.connect_var(variable)
-        return lambda: reader.data.get()[:, 0]
+        return lambda: reader.data.get().T[[0] if once else np.subtract(times, 1)]
 
 
 def end_group() -> None:

@@ -66,9 +66,9 @@ def test_zero_weights_count_where_they_are_stored(sparse, expected):
         ({"weights": np.array([[3]])}, "even"),
         ({"weights": np.array([[256]])}, "-256 to 254"),
         ({"threshold": np.array([1.5])}, "integers"),
-        ({"threshold": np.array([2**17])}, "131071"),
+        ({"threshold": np.array([2**17 + 1])}, "131072"),
         ({"threshold": np.array([2, 2])}, "shape"),
-        ({"current_decay": 0}, "1 to 4096"),
+        ({"current_decay": -1}, "0 to 4096"),
         ({"subtract": np.array([258])}, "multiples of 4"),
     ],
 )

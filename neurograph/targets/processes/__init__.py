@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from neurograph.door import runtime as lava
 from neurograph.door.script import connect
@@ -15,6 +16,8 @@ from neurograph.support.errors import InputError
 
 if TYPE_CHECKING:
     from neurograph.network import Network
+
+_DENSE_SHARE = 0.1  # of a matrix, from which on a dense product is faster
 
 
 class EventSource(lava.AbstractProcess):
@@ -57,11 +60,11 @@ class SharedSinkModel(lava.PyLoihiProcessModel):
 
 
 class SharedProbe(lava.AbstractProcess):
-    """Copies a Var at the end of Lava's step `time` into such an array."""
+    """Copies a Var at the end of each of those steps of Lava into such an array."""
 
-    def __init__(self, *, record: np.ndarray, time: int) -> None:
-        super().__init__(record=record, time=time)
-        self.state = lava.RefPort(shape=record.shape)
+    def __init__(self, *, record: np.ndarray, times: range) -> None:
+        super().__init__(record=record, times=times)
+        self.state = lava.RefPort(shape=record.shape[1:])
 
 
 @lava.implements(proc=SharedProbe, protocol=lava.LoihiProtocol)
@@ -71,10 +74,50 @@ class SharedProbeModel(lava.PyLoihiProcessModel):
     state = lava.LavaPyType(lava.PyRefPort.VEC_DENSE, np.int32)
 
     def post_guard(self) -> bool:
-        return bool(self.time_step == self.proc_params["time"])
+        return self.time_step in self.proc_params["times"]
 
     def run_post_mgmt(self) -> None:
-        self.proc_params["record"][:] = self.state.read()
+        row = self.proc_params["times"].index(self.time_step)
+        self.proc_params["record"][row] = self.state.read()
+
+
+class SharedSparse(lava.AbstractProcess):
+    """Lava's `DelaySparse` for many `copies` of both its ends, with the weights held once."""
+
+    def __init__(self, *, weights: Any, delays: np.ndarray, copies: int, **options: Any) -> None:
+        super().__init__(delays=delays, **options)
+        (targets, sources), slots = weights.shape, int(delays.max()) + 1
+        self.s_in = lava.InPort(shape=(copies * sources,))
+        self.a_out = lava.OutPort(shape=(copies * targets,))
+        self.weights = lava.Var(shape=weights.shape, init=sparse.csr_matrix(weights))
+        self.delays = lava.Var(shape=(1,), init=slots - 1)  # which Lava checks against its limit
+        self.a_buff = lava.Var(shape=(copies * targets, slots), init=0)
+        self.num_message_bits = lava.Var(shape=(1,), init=0)
+
+
+@lava.implements(proc=SharedSparse, protocol=lava.LoihiProtocol)
+@lava.requires(lava.CPU)
+@lava.tag("fixed_pt")
+class SharedSparseModel(lava.DelaySparseModel):
+    """Lava's own model rounds the weights, and scales and delays their sums. Only the product is
+    replaced; its sums are whole numbers below 2^24, and so exact in float32.
+    """
+
+    implements_process = None  # which the decorator wants unset
+    delays = lava.LavaPyType(np.ndarray, np.int32, precision=6)
+    matrix: Any = None  # (sources, targets x delays)
+
+    def calc_act(self, s_in: np.ndarray) -> np.ndarray:
+        (targets, sources), slots = self.weights.shape, self.a_buff.shape[1]
+        if self.matrix is None:
+            entries = self.weights.tocoo()
+            delays = np.broadcast_to(self.proc_params["delays"], entries.shape)
+            places = entries.col, entries.row * slots + delays[entries.row, entries.col]
+            matrix = sparse.csc_matrix((entries.data, places), (sources, targets * slots), "f4")
+            full = matrix.nnz > _DENSE_SHARE * sources * targets * slots
+            self.matrix = matrix.toarray() if full else matrix
+        sums = s_in.reshape(-1, sources).astype(np.float32) @ self.matrix
+        return sums.astype(np.int32, order="C").reshape(-1, slots)
 
 
 class NetworkProcess(lava.AbstractProcess):
@@ -94,6 +137,11 @@ class NetworkProcess(lava.AbstractProcess):
         super().__init__()
         require_single_nodes(network, "a NetworkProcess")
         circuit = lower(network)
+        if network.readout or circuit.lead_in:
+            raise InputError(
+                "A NetworkProcess cannot apply a readout, or wait for biases to settle; export "
+                "this network with --format lava."
+            )
         outputs = {name: circuit.populations[name] for name in network.outputs}
         if len({(population.size, population.offset) for population in outputs.values()}) > 1:
             raise InputError("The branches of this network differ in depth or in spike signs.")
