@@ -10,14 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from neurograph.data import Data
+from neurograph.data import Data, Graphs
 from neurograph.hardware.energy import dynamic_joules
 from neurograph.hardware.profiles import Chip, load_profile
 from neurograph.support.errors import InputError
 from neurograph.training.budget import Budget
-from neurograph.training.recipe import Recipe, recipe_for
+from neurograph.training.recipe import Recipe, load_recipe, recipe_for
 
 MAX_SEED = 2**32 - 1
+_MOST_POOLED = 250_000  # nodes of all the graphs, which run at once
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +62,25 @@ class Options:
             )
         return Budget(joules, chip.title, partial(dynamic_joules, chip=chip))
 
+    def _named(self, data: Data) -> Recipe | str | Path:
+        """Whole graphs pool in spikes, unless they or the options need the spline recipe."""
+        if self.recipe != "default" or not isinstance(data, Graphs):
+            return self.recipe
+        others = any(not each.startswith("deep.") for each in self.changes or ())
+        fit = not data.positions.size and len(data.features) <= _MOST_POOLED
+        return "pooled" if fit and not others and self.energy_budget is None else "graphs"
+
     def recipe_for(self, data: Data) -> Recipe:
         changes = {**(self.changes or {}), **({} if self.steps is None else {"steps": self.steps})}
         if self.epochs is not None:
             changes |= {"training.epochs": self.epochs, "training.updates": sys.maxsize}
-        recipe = recipe_for(data.task, self.recipe, data.name, changes)
+        recipe = recipe_for(data.task, self._named(data), data.name, changes)
+        if recipe.deep:
+            asked = {
+                "deep.steps": changes.get("steps"),
+                "deep.epochs": changes.get("training.epochs"),
+            }
+            recipe = load_recipe(recipe, changes={k: v for k, v in asked.items() if v is not None})
         if self.inductive and recipe.features.positions == "laplacian":
             raise InputError(
                 "Laplacian positions cannot carry over to new nodes; drop --inductive."

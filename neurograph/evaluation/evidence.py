@@ -74,6 +74,8 @@ def evidence_of(
         else:
             rows, places = np.arange(data.nodes), test
             joinable = {"ids": tuple(map(str, data.ids)), "unit": data.unit}
+    elif edges is not None:
+        rows, places = np.arange(edges.nodes), test
     trains = chosen.classifier.trains(chosen.rates, rows)
     spikes = chosen.model.bind(edges).spikes(trains).numpy()[places]
     truth = chosen.classifier.task.truth(data, test)

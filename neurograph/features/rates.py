@@ -23,6 +23,7 @@ class Rates:
     layer_macs: float = 0.0  # its work for each sample
     shared_macs: float = 0.0  # and its work for all of them at once
     timed: bool = False  # `of` lists spikes, with a column for each step and input
+    more: int = 0  # rows after those of the samples: the nodes that whole graphs pool
 
     @classmethod
     def held(cls, values: sparse.csr_matrix, survey: Callable[[], tuple[float, float]]) -> Rates:
@@ -34,6 +35,10 @@ class Rates:
             survey,
         )
 
+    @property
+    def nodes(self) -> int:
+        return self.samples + self.more
+
     @cached_property
     def values(self) -> sparse.csr_matrix:
-        return self.of(np.arange(self.samples))
+        return self.of(np.arange(self.nodes))

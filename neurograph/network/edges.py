@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import Graph, undirected
+from neurograph.data.samples import Graphs
 from neurograph.kernels import edges as kernels
 from neurograph.network.projections import NORMALISED, SUMMED
 from neurograph.spikes import SpikeTrains, joined
@@ -18,6 +19,8 @@ from neurograph.support.errors import InputError
 
 # The weights of a directed graph's edges; and the same, normalised, along and against them.
 ARCS, FORWARD, BACKWARD = "arcs", "forward", "backward"
+# From a graph's nodes to its pooling node: over the nodes of a usual graph, and over its own.
+POOLED, AVERAGED = "pooled", "averaged"
 _CACHED = 2**20  # neurons; beyond that, delivery waits for memory, and threads pay
 
 
@@ -58,6 +61,19 @@ class Edges:
         forward, backward = (kernels.normalise((*layout, each)) for each in (along, against))
         relations = {ARCS: along, FORWARD: forward, BACKWARD: backward}
         return cls(edges.weights, edges.relations | relations)
+
+    @classmethod
+    def of_graphs(cls, graphs: Graphs, usual_nodes: float) -> Edges:
+        """Of `as_one`'s graph, with the relations `POOLED` and `AVERAGED`."""
+        sizes, count = np.diff(graphs.starts), len(graphs.labels)
+        owners = np.repeat(np.arange(count), sizes)
+        pools = sparse.identity(count, np.float32, "csr")[owners]
+        blocks = [[sparse.csr_matrix((count, count)), None], [pools, graphs.adjacency]]
+        weights = sparse.bmat(blocks, "csr", np.float32).sorted_indices()
+        pooling = weights.indices < count
+        weights.data, averaged = (~pooling).astype(np.float32), np.zeros_like(weights.data)
+        averaged[pooling] = 1 / sizes[owners]
+        return cls(weights, {POOLED: pooling / np.float32(usual_nodes), AVERAGED: averaged})
 
     @property
     def nodes(self) -> int:

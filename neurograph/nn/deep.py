@@ -27,7 +27,6 @@ from neurograph.spikes import SpikeTrains
 CLOCK = "clock"
 # The most that one spike gives through a dense synapse, and through a tick's; in thresholds.
 WEIGHT_RANGE, TICK_RANGE = 4, 32
-MOST_DOUBLINGS = 2  # of the threshold, at which a tick's weights have Lava's largest exponent
 _CLOCK_THRESHOLD = 0.99  # of the weight, so that a tick counts as one spike in a model of rates too
 
 
@@ -37,6 +36,8 @@ class Layer(NamedTuple):
     weights: torch.Tensor  # (neurons, inputs)
     gains: dict[str, torch.Tensor]  # along each relation of the graph
     bias: torch.Tensor
+    # Each doubling of its threshold halves the weakest and the strongest synapse along an edge.
+    doublings: int = 0
 
 
 def _neurons(reach: int, doublings: int) -> Neurons:
@@ -48,19 +49,21 @@ def _neurons(reach: int, doublings: int) -> Neurons:
 
 
 def _holding(block: Dense, weights: torch.Tensor) -> Dense:
-    block.synapse.weight.data[..., 0, 0, 0] = weights * block.settings.threshold * MAX_WEIGHT / SCALE
+    block.synapse.weight.data[..., 0, 0, 0] = (
+        weights * block.settings.threshold * MAX_WEIGHT / SCALE
+    )
     return block
 
 
 class _Timed(GraphConv):
-    """Layer `number`, which also hears the clock. Set `ticks` to the clock's spikes before a pass."""
+    """Layer `number`, which also hears the clock. Before a pass, set `ticks` to its spikes."""
 
     ticks: torch.Tensor
 
-    def __init__(self, layer: Layer, number: int, ticks: int, doublings: int) -> None:
+    def __init__(self, layer: Layer, number: int, ticks: int) -> None:
         neurons, inputs = layer.weights.shape
         heard = dict.fromkeys(layer.gains, 0.0) or None
-        settings = _neurons(WEIGHT_RANGE, doublings)
+        settings = _neurons(WEIGHT_RANGE, layer.doublings)
         super().__init__(inputs, neurons, settings, gain=None, input_gain=heard)
         _holding(self, layer.weights)
         if self.input_gain is not None:
@@ -68,7 +71,7 @@ class _Timed(GraphConv):
         pulses = torch.zeros(neurons, ticks)
         pulses[:, number - 1] = layer.bias.clamp(min=0) - TICK_RANGE
         pulses[:, number] = layer.bias.clamp(max=0) + TICK_RANGE
-        gate = Dense(ticks, neurons, _neurons(TICK_RANGE, doublings), (pulses != 0).float())
+        gate = Dense(ticks, neurons, _neurons(TICK_RANGE, layer.doublings), (pulses != 0).float())
         self.gate = _holding(gate, pulses)
 
     def drive(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
@@ -78,16 +81,15 @@ class _Timed(GraphConv):
 class DeepNetwork(torch.nn.Module):
     """The SLAYER blocks of trained layers. Its input ends in a tick for each of them.
 
-    The first layer is dense, and its bias is in its weights. Each doubling of the thresholds halves
-    the weakest and the strongest synapse that an edge can have.
+    The first layer is dense, and its bias is in its weights.
     """
 
-    def __init__(self, layers: Sequence[Layer], doublings: int) -> None:
+    def __init__(self, layers: Sequence[Layer]) -> None:
         super().__init__()
         first, ticks = torch.nn.functional.pad(layers[0].weights, (0, len(layers))), len(layers)
-        self.first = _holding(Dense(*first.T.shape, _neurons(WEIGHT_RANGE, doublings)), first)
+        self.first = _holding(Dense(*first.T.shape, _neurons(WEIGHT_RANGE, 0)), first)
         self.clock = relay(first.shape[1], ticks, _CLOCK_THRESHOLD)
-        later = (_Timed(layers[n], n, ticks, doublings) for n in range(1, ticks))
+        later = (_Timed(layers[n], n, ticks) for n in range(1, ticks))
         self.later = torch.nn.ModuleList(later)
 
     def bind(self, edges: Edges | None) -> DeepNetwork:

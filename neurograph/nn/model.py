@@ -104,7 +104,9 @@ class SpikingClassifier(torch.nn.Module):
         if apart:
             mask = is_position.float().repeat(classes, 1)
             side = (
-                Dense(inputs, classes, settings, mask) if integration == "layer" else relay(inputs, classes)
+                Dense(inputs, classes, settings, mask)
+                if integration == "layer"
+                else relay(inputs, classes)
             )
             self.branches.append(torch.nn.Sequential(side))
         self.blocks = [block for block in self.modules() if isinstance(block, Block)]

@@ -13,6 +13,7 @@ class Images(Task):
 
 class Graphs(Task):
     name, one, recipe, on_lava = "graphs", "a graph", "graphs", 1000
+    precomputed = "graphs"
 
 
 class Spikes(Task):

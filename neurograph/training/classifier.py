@@ -15,6 +15,7 @@ from neurograph.features.given import Given
 from neurograph.features.matching import Match, with_columns
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
+from neurograph.features.pooling import Pooled
 from neurograph.features.ranges import Ranges
 from neurograph.features.rates import Rates
 from neurograph.features.splines import Splines
@@ -28,7 +29,7 @@ from neurograph.training.recipe import Recipe
 if TYPE_CHECKING:
     from scipy import sparse
 
-Inputs = Levels | Preprocessing | Pixels | Splines | Pairs | Given
+Inputs = Levels | Preprocessing | Pixels | Splines | Pairs | Pooled | Given
 _BATCH_VALUES, _LARGEST_BATCH = 2**25, 2**16
 
 
@@ -74,6 +75,8 @@ class Classifier:
         return self.preprocessing.rates(data, self.network.steps)
 
     def edges(self, data: Any) -> Edges | None:
+        if isinstance(self.preprocessing, Pooled):
+            return Edges.of_graphs(data, self.preprocessing.usual_nodes)
         return Edges.of_graph(data) if self.network.uses_edges else None
 
     def trains(self, rates: Rates, rows: np.ndarray) -> SpikeTrains:
@@ -85,7 +88,7 @@ class Classifier:
         """The input of those rows, a bounded batch at a time; or that of a whole graph at once."""
         network = self.network
         if network.uses_edges:
-            yield self.trains(rates, np.arange(rates.samples))
+            yield self.trains(rates, np.arange(rates.nodes))
             return
         widest = max(
             network.classes * network.steps, *(p.size for p in network.populations.values())

@@ -16,18 +16,20 @@ from neurograph.features.levels import CONSTANT
 from neurograph.kernels.edges import counted
 from neurograph.network.edges import Edges
 from neurograph.network.populations import MAX_WEIGHT
-from neurograph.nn.deep import MOST_DOUBLINGS, TICK_RANGE, WEIGHT_RANGE, DeepNetwork, Layer
+from neurograph.nn.deep import TICK_RANGE, WEIGHT_RANGE, DeepNetwork, Layer
 from neurograph.tasks import Task
 from neurograph.training.learner import Learner
 from neurograph.training.operators import Dropout, Operator
+from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Deep
 
 LOGIT = 0.7  # of one output spike
 _MEAN, _SPREAD = 2.0, 1.7  # of a neuron's input at the start, in spikes
 _LENGTH = 4.0  # of a node's centred features
 _WARM_UP = 10  # epochs
-_OVERRUN = 20  # how many spikes one costs that comes after its layer's turn
-_DEGREES = (8, 32)  # of a graph's mean, beyond each of which the thresholds double
+_OVERRUN = 2  # how many more spikes one costs that comes after its layer's turn
+_DEGREES = (12, 32)  # beyond each, thresholds double; once more, and a tick's weights would not fit
+_WIDEST = 64  # that many classes make a layer
 _NOISES = 65537
 
 
@@ -45,6 +47,12 @@ def _on_grid(values: torch.Tensor, reach: int) -> torch.Tensor:
     return (values.detach() / step).round_().mul_(step).clamp_(-reach, reach)
 
 
+def _doublings(coefficients: sparse.csr_matrix) -> int:
+    """The more edges share a node's input, the finer their weights must be."""
+    used = coefficients.data[coefficients.data > 0]
+    return int(np.searchsorted(_DEGREES, len(used) / used.sum())) if len(used) else 0
+
+
 def _passing(exact: torch.Tensor, smooth: torch.Tensor) -> torch.Tensor:
     """The first, with the gradient of the second."""
     return smooth + (exact - smooth.detach())
@@ -57,9 +65,9 @@ class Counts(torch.nn.Module):
     input is normalised over the nodes, and that is folded into its weights.
     """
 
-    def __init__(self, lesson: Lesson, levels: Levels, settings: Deep, width: int) -> None:
+    def __init__(self, lesson: Lesson, levels: Levels, settings: Deep) -> None:
         super().__init__()
-        self.settings, self.lesson, nodes = settings, lesson, lesson.fired.shape[0]
+        self.settings, self.lesson = settings, lesson
         lines = sparse.csr_matrix(lesson.fired[:, :-CONSTANT], copy=True)
         shares = np.ravel(lines.mean(axis=0)).astype(np.float32)
         length = math.sqrt(levels.size**2 @ (shares * (1 - shares))) or 1
@@ -67,12 +75,16 @@ class Counts(torch.nn.Module):
         self.size = torch.from_numpy(levels.size * np.float32(_LENGTH / length))[:, None]
         used = {name for each in lesson.relations for name in each}
         self.along = {n: Operator(lesson.edges.coefficients(n).T.tocsr()) for n in used}
-        degree = lesson.edges.weights.nnz / nodes
-        self.doublings = min(int(np.searchsorted(_DEGREES, degree)), MOST_DOUBLINGS)
+        self.doublings = [_doublings(self.along[each[0]].matrix) for each in lesson.relations]
+        width = max(settings.neurons, min(2 * lesson.targets.shape[1], _WIDEST))
         layers, outputs = len(lesson.relations), lesson.targets.shape[1]
-        self.first = Parameter(settings.spread * torch.randn(len(shares), width))
-        self.weights = Parameter(torch.eye(width) + 0.3 * torch.randn(layers, width, width) / width**0.5)
-        self.gains = Parameter(settings.gain * torch.randn(layers, max(map(len, lesson.relations)), width))
+        self.first = Parameter(0.1 * torch.randn(len(shares), width))
+        self.weights = Parameter(
+            torch.eye(width) + 0.3 * torch.randn(layers, width, width) / width**0.5
+        )
+        self.gains = Parameter(
+            settings.gain * torch.randn(layers, max(map(len, lesson.relations)), width)
+        )
         self.spreads = Parameter(torch.zeros(layers, width))  # logarithms
         self.biases = Parameter(torch.full((1 + layers, width), _MEAN))
         self.last = Parameter(0.1 * torch.randn(width, outputs))
@@ -100,15 +112,19 @@ class Counts(torch.nn.Module):
         layers.append(Layer(weights.T.detach(), {}, bias.detach()))
         return counts @ weights + bias, spikes, layers
 
-    def _fired(self, exact: torch.Tensor, smooth: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def _fired(
+        self, exact: torch.Tensor, smooth: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         window = self.settings.window
         counts = _passing(exact.floor().clamp_(0, 3 * window), smooth.clamp(0, 3 * window))
         late = (counts - window).relu().sum()
-        return counts, (counts.sum() + self.settings.overrun * late) / self.lesson.fired.shape[0]
+        return counts, (counts.sum() + _OVERRUN * late) / self.lesson.fired.shape[0]
 
-    def _hidden(self, number: int, counts: torch.Tensor) -> tuple[Layer, torch.Tensor, torch.Tensor]:
+    def _hidden(
+        self, number: int, counts: torch.Tensor
+    ) -> tuple[Layer, torch.Tensor, torch.Tensor]:
         """With its exact input, and the same before rounding."""
-        relations, threshold = self.lesson.relations[number], MAX_WEIGHT << self.doublings
+        relations, threshold = self.lesson.relations[number], MAX_WEIGHT << self.doublings[number]
         rows = len(self.lesson.targets) if number + 1 == len(self.weights) else len(counts)
         weights = self.weights[number] * (rows == len(counts))  # a pool has no input of its own
         drive = counts[:rows] @ weights
@@ -126,12 +142,17 @@ class Counts(torch.nn.Module):
                 heard = counted(parts, gains, counts.detach().numpy())[:rows]
                 exact.add_(torch.from_numpy(heard), alpha=1 / threshold)
             bias = _on_grid(self.biases[1 + number] + 0.5 - exact.mean(dim=0), TICK_RANGE)
-            layer = Layer(rounded.T, dict(zip(relations, sent / threshold, strict=False)), bias)
+            layer = Layer(
+                rounded.T,
+                dict(zip(relations, sent / threshold, strict=False)),
+                bias,
+                self.doublings[number],
+            )
         return layer, exact + bias, drive * scale + self.biases[1 + number]
 
     @torch.no_grad()
     def network(self) -> DeepNetwork:
-        return DeepNetwork(self()[2], self.doublings)
+        return DeepNetwork(self()[2])
 
 
 class Counting(Learner):
@@ -157,7 +178,7 @@ class Counting(Learner):
             {"params": [model.gains], "lr": 4 * rate},
         ]
         self.rates = [group["lr"] for group in groups]
-        self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99))
+        self.optimiser = Adam(groups, betas=(0.9, 0.99))
         size, random = model.lesson.fired.shape[0] * len(model.last), np.random.default_rng(seed)
         self.drop = Dropout(size, settings.dropout * self.excess, random)
         self.noise = settings.noise * random.standard_normal(size + _NOISES, np.float32)
@@ -165,7 +186,9 @@ class Counting(Learner):
     def _disturbed(self, counts: torch.Tensor) -> torch.Tensor:
         """Counts that are a little off, as late spikes make them, and some that are lost."""
         start, size = self.drop.random.integers(_NOISES), counts.numel()
-        noise, kept = (torch.from_numpy(e[:size]).view_as(counts) for e in (self.noise[start:], self.drop()))
+        noise, kept = (
+            torch.from_numpy(e[:size]).view_as(counts) for e in (self.noise[start:], self.drop())
+        )
         return (counts + noise * (counts > 0)) * kept
 
     def _rates(self, drive: torch.Tensor) -> torch.Tensor:

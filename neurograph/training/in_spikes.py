@@ -19,6 +19,7 @@ from neurograph.nn import SpikingClassifier
 from neurograph.spikes import SpikeTrains
 from neurograph.support import progress
 from neurograph.training.classifier import encode_as
+from neurograph.training.deep import deep_if_better
 from neurograph.training.graph_trainer import GraphTrainer, Lesson, scarcity
 from neurograph.training.imitation import grown, mixed
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
@@ -88,6 +89,9 @@ class InSpikes(NodeMethod):
         return Candidate(classifier, model, history, classifier.rates(job.data))
 
     def enlarged(self, candidate: Candidate, plan: Plan) -> Candidate:
+        return deep_if_better(self, self.levels, self._with_hops(candidate, plan))
+
+    def _with_hops(self, candidate: Candidate, plan: Plan) -> Candidate:
         """In one layer a node's own features outweigh any neighbour's. Where they are too noisy for
         that, the layer gets by only by memorising, which an imitation that it never saw shows.
         """

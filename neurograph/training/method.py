@@ -19,6 +19,7 @@ from neurograph.features.rates import Rates
 from neurograph.network.activity import Activity
 from neurograph.network.emulator import emulate
 from neurograph.nn import SpikingClassifier
+from neurograph.nn.deep import DeepNetwork
 from neurograph.spikes import SpikeTrains
 from neurograph.support.stopwatch import Stopwatch
 from neurograph.tasks import Task
@@ -99,7 +100,7 @@ class Plan(NamedTuple):
 @dataclass(frozen=True)
 class Candidate:
     classifier: Classifier
-    model: SpikingClassifier
+    model: SpikingClassifier | DeepNetwork
     history: History
     rates: Rates  # of the data that it was trained on
 
@@ -148,7 +149,9 @@ class Method(ABC):
                 trainer.model.cpu().eval()
         return history
 
-    def classifier(self, model: SpikingClassifier, inputs: Inputs, recipe: Recipe) -> Classifier:
+    def classifier(
+        self, model: SpikingClassifier | DeepNetwork, inputs: Inputs, recipe: Recipe
+    ) -> Classifier:
         names = self.job.data.class_names, self.job.data.feature_names
         parts = model.export(recipe.steps), inputs, recipe, self.job.seed, *names
         return Classifier(*parts, calibration=self.job.task.calibration)

@@ -90,6 +90,7 @@ class Deep(Settings):
     layers: tuple[Annotated[int, Field(ge=1, le=32)], ...] = (4, 10)  # the depths that are tried
     neurons: int = Field(default=16, ge=1, le=1024)  # a layer; at least twice the classes
     window: int = Field(default=5, ge=1, le=64)  # the steps of a layer's turn
+    steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)  # if given, the turns share these
     homophily: float = 0.2  # a graph with less is worth trying them on
     epochs: PositiveInt = 300
     learning_rate: PositiveFloat = 0.02
@@ -99,8 +100,6 @@ class Deep(Settings):
     input_dropout: float = Field(default=0.8, ge=0, lt=1)
     dropout: float = Field(default=0.3, ge=0, lt=1)
     weight_decay: NonNegativeFloat = 3.0  # of the first layer, divided by the number of labels
-    overrun: float = 10
-    spread: float = 0.1
     gain: float = 1.0
 
 
@@ -114,7 +113,7 @@ def _refuse_in_spikes(fields: Mapping[str, object]) -> None:
 
 class Recipe(Settings):
     name: str = "custom"
-    predicts: Literal["nodes", "regression", "multilabel", "spikes"] = "nodes"  # set from the data
+    predicts: Literal["nodes", "regression", "multilabel", "graphs", "spikes"] = "nodes"
     steps: int = Field(default=32, ge=1, le=MAX_STEPS)
     encoder: Literal["bernoulli", "rate", "if", "once"] = "rate"
     features: Features = Features()
@@ -160,6 +159,12 @@ class Recipe(Settings):
             "search.new_nodes": search.new_nodes,
         }
         _refuse_in_spikes(others)
+        return self
+
+    @model_validator(mode="after")
+    def _pools_in_spikes(self) -> Recipe:
+        if self.predicts == "graphs" and not self.deep:
+            raise ValueError('predicts = "graphs" needs the table deep')
         return self
 
     @property
@@ -211,8 +216,8 @@ class EncoderRecipe(Recipe):
     def _is_one_task(self) -> EncoderRecipe:
         if sum(getattr(self, task) is not None for task in _ENCODED) != 1:
             raise ValueError(f"a recipe has at most one of the tables {', '.join(_ENCODED)}")
-        if self.teachers or self.search or self.edges or self.features != Features():
-            raise ValueError("features, edges, teachers and search are for nodes only")
+        if self.teachers or self.search or self.edges or self.deep or self.features != Features():
+            raise ValueError("features, edges, deep, teachers and search are for nodes only")
         if self.ratings and self.training.loss != "cross-entropy":
             raise ValueError("ratings need the cross-entropy loss")
         if (

@@ -12,6 +12,7 @@ from neurograph.data import Graph
 from neurograph.support import progress
 from neurograph.support.errors import InputError
 from neurograph.training.budget import Budget
+from neurograph.training.deep import Directed, OnGraphs
 from neurograph.training.in_spikes import InSpikes
 from neurograph.training.method import Candidate, Job, Method, Plan
 from neurograph.training.precomputed import Precomputed
@@ -25,12 +26,19 @@ _MARGIN = 1.02  # test nodes fire a little differently from validation nodes
 
 def method_for(job: Job) -> Method:
     if not isinstance(job.data, Graph):
-        return OnSamples(job)
+        return OnGraphs(job) if job.recipe.deep else OnSamples(job)
+    if job.data.arcs is not None:
+        return Directed(job)
     return InSpikes(job) if job.recipe.edges else Precomputed(job)
 
 
 def best_network(method: Method, budget: Budget | None = None) -> Candidate:
     search = method.job.recipe.search
+    if budget and isinstance(method, Directed | OnGraphs):
+        raise InputError(
+            "An energy budget cannot be met with a deep network. Drop --directed or, for whole "
+            "graphs, use --recipe graphs."
+        )
     if budget:
         return _within_budget(method, budget)
     if search and search.new_nodes and method.teachers and isinstance(method, Precomputed):

@@ -152,6 +152,8 @@ class Draft:
             if name not in seen and (self.labelled or role != "label"):
                 names = ", ".join(column.name for column in self.columns[:12])
                 raise InputError(f"{origin} has no column '{name}'; its columns are {names}.")
-        schema = Schema(tuple(self.columns), tuple(self.copies), self.decimal, directed=self.directed)
+        schema = Schema(
+            tuple(self.columns), tuple(self.copies), self.decimal, directed=self.directed
+        )
         described = schema.describe("Targets" if self.task in VALUED else "Classes")
         return {"schema": schema, "notes": (*described, *self.notes)}

@@ -90,7 +90,9 @@ def read_edges(edges: Any, nodes: Nodes, draft: Draft) -> sparse.spmatrix:
         return edges if rows is None else edges[rows][:, rows]
     within(edges.origin, edges=len(edges))
     if draft.directed and edges.undirected:
-        raise InputError(f"{edges.origin} is undirected, and --directed needs edges with a direction.")
+        raise InputError(
+            f"{edges.origin} is undirected, and --directed needs edges with a direction."
+        )
     if edges.guessed and not all(draft.candidates(edges.names, end) for end in _ENDS):
         edges = draft.headed(edges, any(name in nodes for name in edges.names))
     edges = _without_comments(draft.body(edges), nodes) if edges.separator and len(edges) else edges
