@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from neurograph.evaluation.evidence import Evidence
 from neurograph.evaluation.report import Simulation
-from neurograph.hardware.loihi2 import Loihi2
+from neurograph.hardware.loihi2 import Loihi2, SimulatedLoihi2
 from neurograph.network.emulator import emulate
 from neurograph.network.events import EventCounts
 from neurograph.storage.folders import spare
@@ -28,7 +28,8 @@ from neurograph.targets.verify import verify
 def target_for(
     backend: str, layout: str = "abreast", jobs: int | None = None, scheduler: str | None = None
 ) -> Target:
-    targets = {each.name: each for each in (Lava(layout), Emulator(), Loihi2())}
+    simulator = SimulatedLoihi2() if layout == "chip" else Lava(layout)
+    targets = {each.name: each for each in (simulator, Emulator(), Loihi2())}
     if backend not in targets:
         raise InputError(f"Unknown back end '{backend}'; choose lava, emulator or loihi2.")
     return Sharded(targets[backend], jobs, scheduler)

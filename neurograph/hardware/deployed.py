@@ -30,10 +30,17 @@ def deployed(
     Where a chip has too few spike counters for that, recorders hold the spikes as state.
     """
     circuit, names = lower(network), list(dict.fromkeys(network.outputs if read is None else read))
-    neurons = sum(circuit.populations[name].size for name in names)
-    neurons *= nodes if network.uses_edges else 1
-    if not limits or not limits.spike_counters or neurons <= limits.spike_counters.value:
-        return circuit
+    copies = nodes if network.uses_edges else 1
+    return with_recorders(circuit, names if needs_recorders(circuit, names, copies, limits) else [])
+
+
+def needs_recorders(circuit: Circuit, names: list[str], copies: int, limits: Limits | None) -> bool:
+    neurons = copies * sum(circuit.populations[name].size for name in names)
+    return bool(limits and limits.spike_counters and neurons > limits.spike_counters.value)
+
+
+def with_recorders(circuit: Circuit, names: list[str]) -> Circuit:
+    """One for each neuron of those populations."""
     populations, synapses = dict(circuit.populations), list(circuit.synapses)
     for name in names:
         ones, offset = np.ones(populations[name].size, np.int64), populations[name].offset + 1
@@ -63,9 +70,15 @@ def shareable(circuit: Circuit) -> list[Synapses]:
     """The dense synapses that all of a graph's nodes could share, as a 1 x 1 convolution.
 
     Lava's convolution has no exponent. The host can send graded spikes in its place, if all the
-    input's synapses have the same one.
+    input's synapses have the same one. Each end must be one Process, and so have one threshold.
     """
-    dense = [e for e in circuit.synapses if isinstance(e.weights, np.ndarray) and not e.windows]
+    whole = {INPUT, *(n for n, each in circuit.populations.items() if not np.ptp(each.threshold))}
+    dense = [
+        each
+        for each in circuit.synapses
+        if isinstance(each.weights, np.ndarray) and not each.windows
+        if {each.source, each.target} <= whole
+    ]
     first = [each for each in circuit.synapses if each.source == INPUT]
     alike = len({each.exponent for each in first}) == 1
     alike = alike and len(first) == sum(each.source == INPUT for each in dense)
