@@ -3,8 +3,8 @@
     files -> Graph -> input spikes -> SLAYER model -> Network -> Target -> scores, events, energy
     data              features        nn, training    network    targets   evaluation, hardware
 
-`pipeline.py` does all of it. Names are imported when first used, so that whatever needs
-neither torch nor Lava does not wait for them.
+`pipeline.py` does all of it, and `bringing.py` does it for a user's own network. Names are imported
+when first used, so that whatever needs neither torch nor Lava does not wait for them.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from neurograph.support import progress as progress
 
 if TYPE_CHECKING:
+    from neurograph.bringing import deploy as deploy
     from neurograph.data import Graph as Graph
     from neurograph.data import load as load
     from neurograph.data.datasets import datasets as datasets
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from neurograph.experiments.labelling import active as active
     from neurograph.experiments.labelling import suggest as suggest
     from neurograph.experiments.sweeping import sweep as sweep
+    from neurograph.explaining import explain as explain
+    from neurograph.fitting import fit as fit
+    from neurograph.inspecting import trace as trace
     from neurograph.pipeline import run as run
     from neurograph.pipeline import train as train
     from neurograph.predicting import predict as predict
@@ -57,6 +61,10 @@ _HOMES = {
     "predict": "predicting",
     "report": "reports.writing",
     "sweep": "experiments.sweeping",
+    "deploy": "bringing",
+    "fit": "fitting",
+    "trace": "inspecting",
+    "explain": "explaining",
 }
 __all__ = list(_HOMES)
 

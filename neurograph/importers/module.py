@@ -16,6 +16,7 @@ from neurograph.door import slayer
 from neurograph.importers import stock
 from neurograph.importers.convolution import Shape, with_axes
 from neurograph.importers.draft import Draft, Refusal, block, unit
+from neurograph.importers.given import edges_of
 from neurograph.importers.wiring import Wiring
 from neurograph.network import INPUT, EdgeProjection, Network
 from neurograph.network.emulator import States
@@ -79,11 +80,11 @@ def intercepted(
 
 
 @contextmanager
-def _at_rest(model: torch.nn.Module) -> Iterator[None]:
-    """In evaluation mode and without state from earlier calls; the model gets both back."""
+def at_rest(model: torch.nn.Module, training: bool = False) -> Iterator[None]:
+    """In that mode, and without state from earlier calls; the model gets both back."""
     saved: list[tuple[Any, str, Any]] = []
     for module in model.modules():
-        fresh: dict[str, Any] = {"training": False}
+        fresh: dict[str, Any] = {"training": training}
         if isinstance(module, slayer.CubaNeuron):
             fresh |= dict.fromkeys(
                 ("current_state", "voltage_state"), module.current_state.new_zeros(1)
@@ -94,11 +95,22 @@ def _at_rest(model: torch.nn.Module) -> Iterator[None]:
             saved.append((module, key, getattr(module, key, None)))
             setattr(module, key, value)
     try:
-        with torch.no_grad():
+        with torch.set_grad_enabled(training):
             yield
     finally:
         for module, key, value in saved:
             setattr(module, key, value)
+
+
+def bound(model: torch.nn.Module, graph: Any) -> Any:
+    """Gives the graph to every block that takes one. Without a graph, returns theirs."""
+    blocks: list[Any] = [e for e in model.modules() if isinstance(e, Block) and hasattr(e, "bind")]
+    if graph is None:
+        graph = next((each.edges for each in blocks if each.edges is not None), None)
+    edges = graph and blocks and edges_of(graph)
+    for each in blocks if edges else ():
+        each.bind(edges)
+    return edges or graph
 
 
 def first_tensor(result: Any) -> torch.Tensor:
@@ -132,7 +144,7 @@ class TorchModel:
         given = wiring.source(INPUT, inputs, self.like)
         self.takes_events, self._given = True, given
         try:
-            with _at_rest(self.module), intercepted(self.module, self._add, running), wiring:
+            with at_rest(self.module), intercepted(self.module, self._add, running), wiring:
                 result = first_tensor(self.module(given))
         except (RuntimeError, AssertionError, IndexError, TypeError, AttributeError) as error:
             raise InputError(
@@ -144,10 +156,10 @@ class TorchModel:
                 "of lava-dl."
             )
         self.takes_events &= id(given) not in wiring.touched
-        self.gives_steps = wiring.with_steps(result) is result
+        result, self.means = wiring.with_steps(result)
         with block("output", "what the model returns"):
-            output = wiring.signal(wiring.with_steps(result))
-        self.unit, self.notes = unit(output), self.draft.notes
+            output = wiring.signal(result)
+        self.unit = unit(output)
         self.network: Network = self.draft.network(output)
         last = self.network.outputs[0]
         along = any(isinstance(each, EdgeProjection) for each in self.network.into(last))
@@ -217,7 +229,7 @@ class TorchModel:
         for batch in trains.batches(size):
             sent, result = self._run(batch)
             outputs.append(network.read([sent[name] for name in network.outputs]))
-            if self.gives_steps:
+            if self.means is None:
                 self._check(result.reshape(outputs[-1].shape), outputs[-1])
             silent = self.draft.silent
             rasters = {
@@ -261,7 +273,7 @@ class TorchModel:
                 sent[name] = _flat(fired, torch.int8)
             return result
 
-        with _at_rest(self.module), intercepted(self.module, record):
+        with at_rest(self.module), intercepted(self.module, record):
             result = first_tensor(self.module(self.given(trains)))
         if missing := self.blocks.keys() - sent.keys():
             raise Refusal(f"The model calls block '{min(missing)}' for some inputs only.")
@@ -292,7 +304,7 @@ class TorchModel:
 
         if any(isinstance(each, EdgeProjection) for each in self.network.into(name)):
             return None
-        with _at_rest(self.module), intercepted(self.module, record):
+        with at_rest(self.module), intercepted(self.module, record):
             self.module(self.given(trains))
         return found[0]
 

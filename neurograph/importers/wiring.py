@@ -55,7 +55,7 @@ class Wiring(TorchFunctionMode):
         self.touched: set[int] = set()
         # By id, with the tensor to keep that alive. Text says why a tensor cannot be followed.
         self._known: dict[int, tuple[torch.Tensor, sparse.csr_matrix | str]] = {}
-        self._before_mean: dict[int, torch.Tensor] = {}
+        self._before_mean: dict[int, tuple[torch.Tensor, int]] = {}
 
     def source(self, name: str, shape: Shape, like: torch.Tensor) -> torch.Tensor:
         """A (1, *shape, steps) tensor that stands for a population's spikes."""
@@ -74,9 +74,9 @@ class Wiring(TorchFunctionMode):
         self._known[id(later)] = later, known if isinstance(known, str) else _rows(known, earlier)
         return later
 
-    def with_steps(self, tensor: torch.Tensor) -> torch.Tensor:
-        """If it is a sum or a mean over the steps, the tensor that that was taken of."""
-        return self._before_mean.get(id(tensor), tensor)
+    def with_steps(self, tensor: torch.Tensor) -> tuple[torch.Tensor, int | None]:
+        """Of a sum or a mean over the steps: what it was taken of, and how many means it is."""
+        return self._before_mean.get(id(tensor), (tensor, None))
 
     def signal(self, tensor: torch.Tensor) -> Signal:
         known, steps = self._matrix(tensor), self.steps
@@ -178,7 +178,7 @@ class Wiring(TorchFunctionMode):
         dim = named.get("axis", dim)
         axes = set(range(tensor.ndim) if dim is None else np.ravel(dim) % tensor.ndim)
         if axes == {tensor.ndim - 1}:
-            self._before_mean[id(made)] = tensor
+            self._before_mean[id(made)] = tensor, 1 if name == "mean" else self.steps
         kept = [1 if axis in axes else size for axis, size in enumerate(tensor.shape)]
         rows = np.broadcast_to(np.arange(made.numel()).reshape(kept), tensor.shape).ravel()
         share = np.full(len(rows), made.numel() / len(rows) if name == "mean" else 1)

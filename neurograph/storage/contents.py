@@ -12,6 +12,7 @@ from neurograph.data.schema import Column, Schema
 from neurograph.evaluation.evidence import Evidence
 from neurograph.features import Features, Levels, Preprocessing
 from neurograph.features.columns import Columns
+from neurograph.features.given import Given
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
 from neurograph.features.ranges import Ranges
@@ -43,6 +44,7 @@ _KINDS: dict[str, Any] = {
     "pixels": Pixels,
     "splines": Splines,
     "pairs": Pairs,
+    "given": Given,
     "ranges": Ranges,
     "schema": Schema,
     "column": Column,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -38,9 +39,17 @@ class Run:
     folder: Path | None = None
 
     def __repr__(self) -> str:
-        name, task = self.report["data"]["name"], self.classifier.task
-        score = f"{task.metric_title} {task.shown(self.report['score']['test'])}"
-        return f"<Run on {name}, test {score}, in {self.folder or 'memory'}>"
+        report, task = self.report, self.classifier.task
+        parts = [f"Run on {report['data']['name']}"]
+        if "score" in report:
+            parts.append(f"test {task.metric_title} {task.shown(report['score']['test'])}")
+        if "lava" in report and not report["lava"]["passed"]:
+            parts.append("FAILED on Lava")
+        return f"<{', '.join(parts)}, in {self.folder or 'memory'}>"
+
+    def _repr_html_(self) -> str:
+        """Jupyter asks the run itself, so this alone reaches forward to the reports."""
+        return str(import_module("neurograph.reports.notebook").card(self))
 
     @property
     def network(self) -> Network:

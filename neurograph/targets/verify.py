@@ -3,24 +3,42 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from typing_extensions import NotRequired, TypedDict
 
+from neurograph.network import INPUT
 from neurograph.network.activity import Activity
 from neurograph.network.events import EventCounts
+from neurograph.spikes import SpikeTrains
+
+OUTPUT = "output"  # in place of a population, where only the network's output differs
+
+
+class Sides(TypedDict):
+    """In weight units. The expected side is the model's, and may not be known."""
+
+    expected: float | None
+    found: float
+
 
 Difference = TypedDict(
     "Difference",
     {
         "population": NotRequired[str],
         "node": int,
-        "class": int,
+        "class": int,  # the neuron
         "step": int,
-        "expected": int,
-        "found": int,
+        "expected": float,
+        "found": float,
+        "u": NotRequired[Sides],
+        "v": NotRequired[Sides],  # before any reset
+        "threshold": NotRequired[Sides],
+        "cause": NotRequired[str | None],
+        "reason": NotRequired[str],
     },
 )
 
@@ -30,16 +48,52 @@ class Compared(TypedDict):
     mismatched_spikes: int
 
 
-class Check(TypedDict):
-    nodes: int  # the test nodes
-    spikes: int  # of their output
-    mismatched_spikes: int
+class Comparison(Compared):
+    """`spikes` are those of the test nodes' output."""
+
     first_difference: Difference | None
     populations: dict[str, Compared]  # over every node that ran
-    events: dict[str, float]  # the same, a node
+
+
+class Check(Comparison):
+    nodes: int  # the test nodes
+    events: dict[str, float]  # a node that ran
     fault: str | None  # why it failed though no spike differs
     passed: bool
     layout: NotRequired[str]
+
+
+def compare(
+    found: Activity, expected: Mapping[str, SpikeTrains], trained: np.ndarray, places: np.ndarray
+) -> Comparison:
+    """The populations that are `expected`, and the output at `places` against the `trained` one."""
+    populations, first = {}, None
+    for name in filter(expected.__contains__, found.network.depth):
+        wanted, fired, neurons = (
+            expected[name].matrix,
+            found.spikes[name].matrix,
+            expected[name].inputs,
+        )
+        rows, slots = (wanted != fired).nonzero()
+        populations[name] = Compared(spikes=int(fired.nnz), mismatched_spikes=len(rows))
+        if len(rows) and first is None:
+            at = np.lexsort((slots, rows, slots // neurons))[0]
+            step, neuron = divmod(slots[at], neurons)
+            values = (each[rows[at], slots[at]] for each in (wanted, fired))
+            first = _difference(name, found.nodes[rows[at]], neuron, step, *values)
+    output = found.output(places)
+    differs = output != trained
+    if first is None and differs.any():
+        step, row, label = np.argwhere(differs.transpose(2, 0, 1))[0]
+        values = (each[row, label, step] for each in (trained, output))
+        first = _difference(OUTPUT, found.nodes[places[row]], label, step, *values)
+    anywhere = sum(each["mismatched_spikes"] for each in populations.values())
+    return {
+        "spikes": 0 if found.network.reads_voltage else int(np.abs(output).sum()),
+        "mismatched_spikes": max(anywhere, int(differs.sum())),
+        "first_difference": first,
+        "populations": populations,
+    }
 
 
 def verify(
@@ -48,51 +102,39 @@ def verify(
     trained: np.ndarray,
     places: np.ndarray,
     priced: EventCounts | None = None,
+    model: Comparison | None = None,
 ) -> Check:
     """Every population against the emulator's, and the output at `places` against the `trained`
-    model's. `priced` is the events that a report gave for these same nodes.
+    model's. `priced` is the events that a report gave for these same nodes, and `model` is how the
+    emulator compared with every population of a user's model.
     """
-    populations, first = {}, None
-    for name, trains in found.spikes.items():
-        wanted, fired = expected.spikes[name].matrix, trains.matrix
-        rows, slots = (wanted != fired).nonzero()
-        populations[name] = Compared(spikes=int(fired.nnz), mismatched_spikes=len(rows))
-        if len(rows) and first is None:
-            at = np.lexsort((slots, rows, slots // trains.inputs))[0]
-            step, neuron = divmod(slots[at], trains.inputs)
-            values = (each[rows[at], slots[at]] for each in (wanted, fired))
-            first = _difference(name, found.nodes[rows[at]], neuron, step, *values)
-    output = found.output(places)
-    differs = output != trained
-    if first is None and differs.any():
-        row, label, step = where = np.unravel_index(differs.argmax(), differs.shape)
-        node = found.nodes[places[row]]
-        first = _difference("output", node, label, step, trained[where], output[where])
-    events, anywhere = (
-        found.events / len(found),
-        [e["mismatched_spikes"] for e in populations.values()],
-    )
-    fault = None if first else _fault(found, expected, priced)
+    compared = compare(found, expected.spikes, trained, places)
+    exact = not any(each["mismatched_spikes"] for each in compared["populations"].values())
+    if exact and model and model["first_difference"]:
+        compared = model | {"spikes": compared["spikes"]}  # type: ignore[assignment]
+    fault = None if compared["first_difference"] else _fault(found, expected, priced)
     return {
         "nodes": len(places),
-        "spikes": int(np.abs(output).sum()),
-        "mismatched_spikes": max(sum(anywhere), int(differs.sum())),
-        "first_difference": first,
-        "populations": populations,
-        "events": asdict(events),
+        **compared,
+        "events": asdict(found.events / len(found)),
         "fault": fault,
-        "passed": not (first or fault),
+        "passed": not (compared["first_difference"] or fault),
     }
 
 
 def _difference(population: str, *values: Any) -> Difference:
-    node, neuron, step, expected, found = map(int, values)
+    node, neuron, step, expected, found = (int(e) if e % 1 == 0 else float(e) for e in values)
     place = {"node": node, "class": neuron, "step": step, "expected": expected, "found": found}
     return {"population": population, **place}  # type: ignore[typeddict-item]
 
 
 def _fault(found: Activity, expected: Activity, priced: EventCounts | None) -> str | None:
-    if not any(found.spikes[name].matrix.nnz for name in found.network.outputs):
+    network, fired = found.network, {name for name, e in found.spikes.items() if e.matrix.nnz}
+    if network.reads_voltage:
+        feeding = {each.source for name in network.outputs for each in network.into(name)}
+        if not feeding & (fired | ({INPUT} if found.events.input_spikes else set())):
+            return "no spike reached the output, so equal voltages prove nothing"
+    elif not fired & {*network.outputs}:
         return "no output neuron fired, so equal spikes prove nothing"
     if expected.membrane is not None and not np.array_equal(found.membrane, expected.membrane):  # type: ignore[arg-type]
         return "the membranes that break ties differ from the model's"
