@@ -11,6 +11,7 @@ import numpy as np
 from neurograph.data import Schema
 from neurograph.features import Levels, Preprocessing
 from neurograph.features.cleaning import without_features, without_unit
+from neurograph.features.given import Given
 from neurograph.features.matching import Match, with_columns
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
@@ -27,7 +28,7 @@ from neurograph.training.recipe import Recipe
 if TYPE_CHECKING:
     from scipy import sparse
 
-Inputs = Levels | Preprocessing | Pixels | Splines | Pairs
+Inputs = Levels | Preprocessing | Pixels | Splines | Pairs | Given
 _BATCH_VALUES, _LARGEST_BATCH = 2**25, 2**16
 
 
@@ -73,9 +74,11 @@ class Classifier:
         return self.preprocessing.rates(data, self.network.steps)
 
     def edges(self, data: Any) -> Edges | None:
-        return Edges.of(data.adjacency) if self.network.uses_edges else None
+        return Edges.of_graph(data) if self.network.uses_edges else None
 
     def trains(self, rates: Rates, rows: np.ndarray) -> SpikeTrains:
+        if rates.timed:
+            return encode(rates.of(rows), self.recipe.steps, "listed", nodes=rows)
         return encode_as(self.recipe, rates.of(rows), self.seed, rows)
 
     def batches(self, rates: Rates, rows: np.ndarray) -> Iterator[SpikeTrains]:
