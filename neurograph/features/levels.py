@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.data.graph import Graph
+from neurograph.features.acquaintance import Acquaintance
 from neurograph.features.columns import Columns, check_graph
 from neurograph.features.rates import Rates
 from neurograph.kernels.csr import canonical
@@ -37,6 +38,7 @@ class Levels:
     graph: str = ""  # the fingerprint of the only graph that it fits, if it is tied to one
     # The step at which each of some last inputs fires. They tell a deep network's layers the time.
     ticks: np.ndarray | None = None
+    known: Acquaintance | None = None  # the nodes whose identities are the last columns
 
     @classmethod
     def fit(cls, graph: Graph) -> Levels:
@@ -94,7 +96,8 @@ class Levels:
         return sparse.csr_matrix(parts, (len(rows), self.inputs))
 
     def rates(self, graph: Graph, steps: int) -> Rates:
-        check_graph(graph, self.width, self.graph)
+        check_graph(graph, self.width - (len(self.known.keys) if self.known else 0), self.graph)
+        graph = self.known.extended(graph) if self.known else graph
         return Rates(
             lambda rows: self.timed(self.fired(graph, rows), steps),
             graph.nodes,

@@ -82,9 +82,7 @@ class Counts(torch.nn.Module):
         self.weights = Parameter(
             torch.eye(width) + 0.3 * torch.randn(layers, width, width) / width**0.5
         )
-        self.gains = Parameter(
-            settings.gain * torch.randn(layers, max(map(len, lesson.relations)), width)
-        )
+        self.gains = Parameter(torch.randn(layers, max(map(len, lesson.relations)), width))
         self.spreads = Parameter(torch.zeros(layers, width))  # logarithms
         self.biases = Parameter(torch.full((1 + layers, width), _MEAN))
         self.last = Parameter(0.1 * torch.randn(width, outputs))
@@ -116,9 +114,9 @@ class Counts(torch.nn.Module):
         self, exact: torch.Tensor, smooth: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         window = self.settings.window
-        counts = _passing(exact.floor().clamp_(0, 3 * window), smooth.clamp(0, 3 * window))
+        counts = _passing(exact.floor().clamp_(0, 2 * window), smooth.clamp(0, 2 * window))
         late = (counts - window).relu().sum()
-        return counts, (counts.sum() + _OVERRUN * late) / self.lesson.fired.shape[0]
+        return counts, (counts.sum() + _OVERRUN * late) / len(counts)
 
     def _hidden(
         self, number: int, counts: torch.Tensor

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from neurograph.data import Graph
 from neurograph.features import Levels
+from neurograph.features.acquaintance import Acquaintance
 from neurograph.features.levels import CONSTANT
-from neurograph.kernels.propagation import product
+from neurograph.kernels.propagation import normalised, product
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
 from neurograph.network.emulator import emulate
+from neurograph.network.projections import MAX_EXPONENT
 from neurograph.nn import SpikingClassifier
 from neurograph.spikes import SpikeTrains
 from neurograph.support import progress
@@ -25,18 +28,30 @@ from neurograph.training.imitation import grown, mixed
 from neurograph.training.method import Candidate, Job, Plan, following, seeded
 from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Recipe, Search, load_recipe
+from neurograph.training.simple_baselines import spread_labels
 
+_NO_DROPOUT = {"edges.dropout": 0.0}
+_CLEARLY = 0.01  # better on validation
 _CLOSE_ENOUGH = 0.83  # the share of untaught nodes on which a network agrees with its teachers
-# A network that knows nodes by their identity meets no new ones, so it should memorise.
-_BY_HEART = {"edges.dropout": 0.0, "edges.imitations": 0, "edges.hops": 0}
+
+
+def _by_heart(recipe: Recipe) -> Recipe:
+    """A network that knows nodes by their identity should memorise. The one spike of an identity
+    must then be able to outweigh all the neighbours.
+    """
+    neurons, doublings = recipe.neurons, min(2, MAX_EXPONENT - recipe.neurons.weight_exponent)
+    changes = {"edges.imitations": 0, "edges.hops": 0, "edges.gain_learning_rate": 0.05}
+    changes["neurons.weight_exponent"] = neurons.weight_exponent + doublings
+    changes["neurons.weight_range"] = neurons.weight_range * 2**doublings
+    return load_recipe(recipe, changes=changes)
 
 
 class InSpikes(NodeMethod):
     """Its networks learn the whole graph, or the sample of a large one, and imitations of it."""
 
     def __init__(self, job: Job) -> None:
-        if job.data.structural:
-            job = replace(job, recipe=load_recipe(job.recipe, changes=_BY_HEART))
+        if job.data.structural:  # it meets no new nodes, for which dropout would prepare it
+            job = replace(job, recipe=load_recipe(_by_heart(job.recipe), changes=_NO_DROPOUT))
         super().__init__(job)
         assert job.recipe.edges is not None
         self.layer = job.recipe.edges
@@ -59,14 +74,22 @@ class InSpikes(NodeMethod):
 
     def train(self, plan: Plan) -> Candidate:
         job, recipe = self.job, following(self.job.recipe, plan)
+        graph, levels, wanted, known = self.part, self.levels, self.wanted, None
         with job.stopwatch("features"):
-            most, fired = (recipe.search or Search()).inputs, self.levels.fired(self.part)
-            levels = most_telling(self.levels, fired, self.shares, most, plan)
-            own = Lesson(self._trains(self.part, levels, recipe), self.edges, self.wanted)
-            count = math.ceil(
-                self.layer.imitations * scarcity(self.part.nodes) * bool(self.teachers)
+            if plan.by_heart:
+                wanted = self.targets(self.sampled, self._with_labels[1])
+            if plan.by_heart and not graph.structural:
+                recipe, known = _by_heart(recipe), Acquaintance.of(graph)
+                graph = known.extended(graph)
+                levels = replace(Levels.fit(graph), known=known)
+            most, fired = (recipe.search or Search()).inputs, levels.fired(graph)
+            levels = most_telling(levels, fired, job.task.shares(wanted), most, plan)
+            own = Lesson(self._trains(graph, levels, recipe), self.edges, wanted)
+            count = (
+                self.layer.imitations * scarcity(graph.nodes) * bool(self.teachers and not known)
             )
-            lessons = [own, *(self._imitation(1 + n, levels, recipe) for n in range(count))]
+            imitations = (self._imitation(1 + n, levels, recipe) for n in range(math.ceil(count)))
+            lessons = [own, *imitations]
         with seeded(job.seed):
             model = SpikingClassifier(
                 levels.inputs,
@@ -89,7 +112,28 @@ class InSpikes(NodeMethod):
         return Candidate(classifier, model, history, classifier.rates(job.data))
 
     def enlarged(self, candidate: Candidate, plan: Plan) -> Candidate:
-        return deep_if_better(self, self.levels, self._with_hops(candidate, plan))
+        flat = self._with_memory(self._with_hops(candidate, plan), plan)
+        return deep_if_better(self, self.levels, flat)
+
+    @cached_property
+    def _with_labels(self) -> tuple[float, np.ndarray]:
+        """The validation score and beliefs of label propagation, with the teachers if they help."""
+        assert self.teachers is not None
+        job, truth = self.job, self.job.task.truth(self.job.data, self.held)
+        spread = spread_labels(job, normalised(job.data.adjacency), job.split.train)
+        both = (spread + self.teachers.beliefs) / 2, spread
+        scores = [job.task.measure(job.task.chosen(e[self.held]), truth) for e in both]
+        return scores[1], both[int(np.argmax(scores))]
+
+    def _with_memory(self, candidate: Candidate, plan: Plan) -> Candidate:
+        """Where the labels of neighbours tell more than features do, only memory can keep up."""
+        job, score = self.job, candidate.history.kept_score
+        able = self.teachers and job.task.exclusive and not job.data.large
+        if not able or self._with_labels[0] <= score + _CLEARLY:
+            return candidate
+        progress.note("Label propagation does better; training a network that knows each node.")
+        knowing = self.train(plan._replace(by_heart=True))
+        return knowing if knowing.history.kept_score > score else candidate
 
     def _with_hops(self, candidate: Candidate, plan: Plan) -> Candidate:
         """In one layer a node's own features outweigh any neighbour's. Where they are too noisy for

@@ -95,6 +95,7 @@ class Plan(NamedTuple):
     steps: int
     weight_decay: float
     hops: int = 0  # further layers along a graph's edges
+    by_heart: bool = False  # it knows each node, and is taught by label propagation too
 
 
 @dataclass(frozen=True)

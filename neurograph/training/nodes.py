@@ -40,12 +40,13 @@ class NodeMethod(Method):
             some = np.random.default_rng([job.seed, 1]).permutation(graph.nodes)
             self.taught = np.sort(some[: 2 * graphs.LARGE])
 
-    def targets(self, nodes: np.ndarray) -> np.ndarray:
-        """A training node's label; for any other, the teachers' answer or nothing."""
+    def targets(self, nodes: np.ndarray, beliefs: np.ndarray | None = None) -> np.ndarray:
+        """A training node's label; for any other, these beliefs, the teachers', or nothing."""
         graph, recipe, task = self.job.data, self.job.recipe, self.job.task
         targets = np.full((len(nodes), graph.classes), task.untaught, np.float32)
         if self.teachers:
-            targets = task.sharpened(self.teachers.beliefs[nodes], recipe.training.sharpness)
+            beliefs = self.teachers.beliefs if beliefs is None else beliefs
+            targets = task.sharpened(beliefs[nodes], recipe.training.sharpness)
         known = np.isin(nodes, self.job.split.train)
         targets[known] = task.targets(graph, nodes[known])
         return targets

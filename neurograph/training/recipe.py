@@ -49,6 +49,7 @@ class Teacher(Settings):
     """One graph network whose answers the spiking network learns."""
 
     neighbour_weights: bool = False  # separate weights for a node and for its neighbours
+    featureless: bool = False  # it teaches only where nodes are known by their identity
     hops: int = Field(default=10, ge=0)  # of PageRank over the outputs
     restart: float = Field(default=0.1, ge=0, le=1)
     hidden: NonNegativeInt = 32
@@ -100,7 +101,6 @@ class Deep(Settings):
     input_dropout: float = Field(default=0.8, ge=0, lt=1)
     dropout: float = Field(default=0.3, ge=0, lt=1)
     weight_decay: NonNegativeFloat = 3.0  # of the first layer, divided by the number of labels
-    gain: float = 1.0
 
 
 def _refuse_in_spikes(fields: Mapping[str, object]) -> None:

@@ -24,7 +24,9 @@ from neurograph.training.operators import Operator
 from neurograph.training.optimisers import LBFGS
 from neurograph.training.sampling import Sample
 
-_DECAYS = (1.0, 0.1, 0.01)  # tried in turn, each from the last one's weights; 1 / C of scikit-learn
+# Tried in turn, each from the last one's weights; 1 / C of scikit-learn. The last two only while
+# the score rises.
+_DECAYS, _ALWAYS = (1.0, 0.1, 0.01, 0.001, 0.0001), 0.01
 _ITERATIONS = 12  # of L-BFGS, for each
 _HOPS = 2
 _SPREADS, _RESTART = 10, 0.1  # of label propagation
@@ -74,6 +76,8 @@ class _Linear:
                 if score > best or decay == _DECAYS[0]:
                     best, self.weights = score, rows[:-1].numpy().copy()
                     self.bias = (rows[-1] - mean @ rows[:-1]).numpy()
+                elif decay <= _ALWAYS:
+                    break
 
     def predicted(self, products: np.ndarray) -> np.ndarray:
         """From the features times the weights."""
@@ -89,6 +93,11 @@ def _scaled(columns: Columns, features: sparse.csr_matrix) -> sparse.csr_matrix:
     )
 
 
+def _identities(features: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Without the degree, whose size would slow the fit."""
+    return features[:, :-1]
+
+
 def _reach(
     smooth: sparse.csr_matrix, features: sparse.csr_matrix, hops: int, rows: np.ndarray
 ) -> list[sparse.csr_matrix]:
@@ -101,36 +110,39 @@ def _reach(
     return [*chain, features[rows]]
 
 
+def spread_labels(job: Job, smooth: sparse.csr_matrix, train: np.ndarray) -> np.ndarray:
+    """Label propagation's beliefs, on a graph in which the job's training nodes are `train`."""
+    known = job.task.targets(job.data, job.split.train)
+    mean = np.nanmean(known, axis=0)
+    # The last column spreads a 1 from each label, which makes the others weighted means.
+    values = np.zeros((smooth.shape[0], len(mean) + 1), np.float32)
+    values[train] = np.column_stack([np.where(np.isnan(known), mean, known), np.ones(len(known))])
+    values = pagerank(partial(product, smooth), values, _SPREADS, _RESTART)
+    values[values[:, -1] == 0] = np.append(mean, 1)
+    values[:, :-1] /= values[:, -1:].copy()
+    return values[:, :-1]
+
+
 def _of_nodes(job: Job, sample: Sample, graph: Graph, rows: np.ndarray, train: np.ndarray) -> Any:
     task, (part, places) = job.task, sample
-    columns, near = Columns.fit(part.features), normalised(part.adjacency)
-    own = _scaled(columns, part.features)
+    scaled = _identities if graph.structural else partial(_scaled, Columns.fit(part.features))
+    own, near = scaled(part.features), normalised(part.adjacency)
     smooth = near if part.adjacency is graph.adjacency else normalised(graph.adjacency)
-    views = {"own_features": 0} if not graph.structural else {}
+    # A node's own identity tells nothing about an unlabelled one; its neighbours' do.
+    views = {"neighbours": 1} if graph.structural else {"own_features": 0}
     for name, hops in (views | {"propagated_features": _HOPS} if graph.edges else views).items():
         model = _Linear(task, part, places, partial(_reach, near, own, hops))
-        chunks = map(partial(_scaled, columns), row_chunks(graph.features))
+        chunks = map(scaled, row_chunks(graph.features))
         chunks = iter([own]) if part.features is graph.features else chunks  # type: ignore[assignment]
         values = np.concatenate([product(each, model.weights) for each in chunks])
         for _ in range(hops):
             values = product(smooth, values)
-        yield (
-            name,
-            Guess(f"{task.linear} on {name.replace('_', ' ')}", model.predicted(values[rows])),
-        )
+        title = f"{task.linear} on {name.replace('_', ' ')}"
+        yield name, Guess(title, model.predicted(values[rows]))
         del values
     if graph.edges:
-        known = task.targets(job.data, job.split.train)
-        mean = np.nanmean(known, axis=0)
-        # The last column spreads a 1 from each label, which makes the others weighted means.
-        values = np.zeros((graph.nodes, len(mean) + 1), np.float32)
-        values[train] = np.column_stack(
-            [np.where(np.isnan(known), mean, known), np.ones(len(known))]
-        )
-        values = pagerank(partial(product, smooth), values, _SPREADS, _RESTART)[rows]
-        values[values[:, -1] == 0] = np.append(mean, 1)
-        values[:, :-1] /= values[:, -1:]
-        yield "label_propagation", Guess("label propagation", task.chosen(values[:, :-1]))
+        beliefs = spread_labels(job, smooth, train)[rows]
+        yield "label_propagation", Guess("label propagation", task.chosen(beliefs))
 
 
 def _totals(graphs: Graphs, rows: np.ndarray) -> np.ndarray:

@@ -198,6 +198,7 @@ class Teachers:
         graph, task, checkpoint = job.data, job.task, job.checkpoint
         split = _repeated(graph, job.split, repeats)
         validation, recipes = split.validation, job.recipe.teachers
+        recipes = tuple(e for e in recipes if graph.structural or not e.featureless) or recipes
         self.columns, self.models = Columns.fit(sample[0].features), []
         first = _Lesson.of(sample, self.columns, task, repeats)
         for number, settings in enumerate(recipes):
