@@ -9,7 +9,6 @@ import numpy as np
 from neurograph.data import Graph
 from neurograph.training.operators import kept_entries
 
-_DEGREE = 16  # up to which a graph is made denser
 _MOST_COPIES = 5
 
 
@@ -22,10 +21,14 @@ def mixed(graph: Graph, random: np.random.Generator) -> Graph:
     return replace(graph, features=own + other)
 
 
-def grown(graph: Graph, classes: np.ndarray, random: np.random.Generator) -> Graph:
-    """The edges are laid several times over, between other nodes of their ends' classes."""
+def grown(
+    graph: Graph, classes: np.ndarray, random: np.random.Generator, degree: int = 16
+) -> Graph:
+    """The edges are laid several times over, between other nodes of their ends' classes, until
+    the mean degree is about `degree`.
+    """
     adjacency, by_class = graph.adjacency, np.argsort(classes, kind="stable")
-    for _ in range(min(_DEGREE * graph.nodes // max(adjacency.nnz, 1), _MOST_COPIES) - 1):
+    for _ in range(min(degree * graph.nodes // max(adjacency.nnz, 1), _MOST_COPIES) - 1):
         order = np.empty(graph.nodes, np.int64)
         order[by_class] = np.lexsort((random.random(graph.nodes), classes))
         adjacency = adjacency + graph.adjacency[order][:, order]

@@ -30,17 +30,18 @@ from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Recipe, Search, load_recipe
 from neurograph.training.simple_baselines import spread_labels
 
-_NO_DROPOUT = {"edges.dropout": 0.0}
+_FORGOTTEN = 0.5  # of the identities in each epoch, so that a new node learns from its neighbours
 _CLEARLY = 0.01  # better on validation
 _CLOSE_ENOUGH = 0.83  # the share of untaught nodes on which a network agrees with its teachers
 
 
-def _by_heart(recipe: Recipe) -> Recipe:
+def _by_heart(recipe: Recipe, dropout: float) -> Recipe:
     """A network that knows nodes by their identity should memorise. The one spike of an identity
     must then be able to outweigh all the neighbours.
     """
     neurons, doublings = recipe.neurons, min(2, MAX_EXPONENT - recipe.neurons.weight_exponent)
-    changes = {"edges.imitations": 0, "edges.hops": 0, "edges.gain_learning_rate": 0.05}
+    changes = {"edges.dropout": dropout, "edges.imitations": 0, "edges.hops": 0}
+    changes["edges.gain_learning_rate"] = 0.05
     changes["neurons.weight_exponent"] = neurons.weight_exponent + doublings
     changes["neurons.weight_range"] = neurons.weight_range * 2**doublings
     return load_recipe(recipe, changes=changes)
@@ -51,19 +52,25 @@ class InSpikes(NodeMethod):
 
     def __init__(self, job: Job) -> None:
         if job.data.structural:  # it meets no new nodes, for which dropout would prepare it
-            job = replace(job, recipe=load_recipe(_by_heart(job.recipe), changes=_NO_DROPOUT))
+            job = replace(job, recipe=_by_heart(job.recipe, 0.0))
         super().__init__(job)
         assert job.recipe.edges is not None
         self.layer = job.recipe.edges
         with job.stopwatch("features"):
-            self.edges, self.levels = Edges.of(self.part.adjacency), Levels.fit(self.part)
-            self.wanted = self.targets(self.sampled)
-            self.shares = job.task.shares(self.wanted)
+            self.levels, self.wanted = Levels.fit(self.part), self.targets(self.sampled)
+            self.shares, graph = job.task.shares(self.wanted), self.part
+            if job.data.large and self.teachers:  # a sample lacks its edges to the other nodes
+                degree, random = (
+                    2 * job.data.edges // job.data.nodes,
+                    np.random.default_rng(job.seed),
+                )
+                graph = grown(graph, self.shares.argmax(axis=1), random, degree)
+            self.edges = Edges.of(graph.adjacency)
 
     def _imitation(self, number: int, levels: Levels, recipe: Recipe) -> Lesson:
         assert self.teachers is not None
         random = np.random.default_rng([self.job.seed, 0, number])
-        # A sample is too large to be memorised; what it lacks is its edges to the other nodes.
+        # A sample is too large to be memorised.
         graph = self.part if self.job.data.large else mixed(self.part, random)
         graph = grown(graph, self.shares.argmax(axis=1), random)
         targets = self.job.task.sharpened(self.teachers.answer(graph), recipe.training.sharpness)
@@ -79,7 +86,7 @@ class InSpikes(NodeMethod):
             if plan.by_heart:
                 wanted = self.targets(self.sampled, self._with_labels[1])
             if plan.by_heart and not graph.structural:
-                recipe, known = _by_heart(recipe), Acquaintance.of(graph)
+                recipe, known = _by_heart(recipe, _FORGOTTEN), Acquaintance.of(graph)
                 graph = known.extended(graph)
                 levels = replace(Levels.fit(graph), known=known)
             most, fired = (recipe.search or Search()).inputs, levels.fired(graph)
