@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import io
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
 from neurograph.evaluation.evidence import Evidence
 from neurograph.evaluation.report import Simulation
 from neurograph.hardware.loihi2 import Loihi2, SimulatedLoihi2
+from neurograph.network import Network
 from neurograph.network.emulator import emulate
 from neurograph.network.events import EventCounts
 from neurograph.storage.folders import spare
@@ -66,8 +69,10 @@ def simulate(
         size = len(test.places) * network.inputs * network.steps
         reserve(2 * size, "The input spikes", "lower --limit")
     found = target.run(network, *test.given)
-    priced = report["data"]["nodes"] if network.uses_edges else report["data"]["split"]["test"]
-    events = EventCounts(**report["events"]) if len(found) == priced else None
+    load = report.get("load", {})
+    priced = load.get("nodes") if network.uses_edges else report["data"]["split"]["test"]
+    a_node = EventCounts(**report["events"]) / load.get("nodes_per_sample", 1)
+    events = a_node if len(found) == priced else None
     check = verify(found, emulate(network, *test.given), test.spikes, test.places, events)
     if backend == "lava":
         check["layout"] = layout
@@ -102,11 +107,15 @@ def export(
     *,
     limit: int | None = None,
     overwrite: bool = False,
+    dt: float | None = None,
 ) -> dict[str, Any]:
     """Write the network for lava-dl's netx or as a NIR graph, or refuse if that would change it.
 
-    The format `lava` is a folder that runs the first `limit` test nodes on stock Lava.
+    The format `lava` is a folder that runs the first `limit` test nodes on stock Lava. For NIR,
+    `dt` is the seconds of a step in the framework that will read the file.
     """
+    if dt is not None and format != "nir":
+        raise InputError(f"A time step goes with --format nir; {format} counts in steps.")
     if format == "lava":
         stored = open_run(run)
         network, test = stored.network, _first(stored, limit)
@@ -118,9 +127,14 @@ def export(
     import h5py
 
     if format == "netx":
-        from neurograph.targets.netx import write_netx as write
+        from neurograph.targets.netx import write_netx
+
+        write: Callable[[Network, IO[bytes]], None] = write_netx
     elif format == "nir":
-        from neurograph.targets.nir import write_nir as write
+        from neurograph.targets.nir import STEP_SECONDS, write_nir
+
+        dt = STEP_SECONDS if dt is None else dt
+        write = partial(write_nir, dt=dt)
     else:
         raise InputError(f"Unknown format '{format}'; choose lava, netx or nir.")
     if limit is not None:
@@ -131,4 +145,4 @@ def export(
     with h5py.File(buffer, "r+") as file:
         file.attrs["comment"] = ownership.STAMP
     files.write({Path(to): buffer.getvalue()})
-    return {"format": format, "file": str(to), "steps": network.steps}
+    return {"format": format, "file": str(to), "steps": network.steps} | ({"dt": dt} if dt else {})

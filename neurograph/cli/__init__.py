@@ -107,9 +107,15 @@ def export(
     format: Annotated[str, Option(help="lava, netx or nir.")] = "netx",
     limit: Annotated[int | None, Option(help="For lava, only the first N test nodes.")] = None,
     overwrite: Overwrite = False,
+    dt: Annotated[
+        float | None,
+        Option(
+            help="For nir, the seconds of a step: 1e-3 for Norse.", show_default="snnTorch's 1e-4"
+        ),
+    ] = None,
 ) -> Result:
     """Write the network as a folder that stock Lava runs, for lava-dl's netx, or as NIR."""
-    return neurograph.export(folder, to, format, limit=limit, overwrite=overwrite)
+    return neurograph.export(folder, to, format, limit=limit, overwrite=overwrite, dt=dt)
 
 
 @command(

@@ -42,7 +42,7 @@ def gpu_models(
     for name, model in CONVENTIONAL.items():
         if name in scores:
             alone = job.raw.columns * classes if name == "sgc" else None
-            found[name] = model.title, [model.stage(job.raw, classes, job.load.nodes)], alone
+            found[name] = model.title, [model.stage(job.raw, classes, job.load.samples)], alone
     for kind, macs in ("dense", dense_macs), ("sparse", sparse_macs):
         stages = job.rate_model(macs, kind == "dense")
         found[f"own_{kind}"] = f"Our weights, {kind} product", stages, macs
@@ -110,6 +110,7 @@ def _on_chip(chip: Chip, job: Job, host: Gpu) -> tuple[ChipEnergy, Fit]:
     found = check_fit(job.network, job.load, chip.limits)
     mapping, read = found.mapping, values_read(job.network, job.load, found.mapping.circuit)
     placed = OnChip(job.network, job.events, job.load, mapping, read, job.for_chip(read), host)
+    nodes = job.load.nodes_per_sample
     fit: Fit = {
         "fits": not found.violations,
         "cores": mapping.cores,
@@ -118,9 +119,9 @@ def _on_chip(chip: Chip, job: Job, host: Gpu) -> tuple[ChipEnergy, Fit]:
         "shared_weights": mapping.shared,
         "outputs_read_as": "state" if recorded(mapping.circuit) else "spikes",
         "axons_between_cores": mapping.axons_between_cores,
-        "messages": mapping.messages,
-        "messages_between_cores": mapping.between_cores,
-        "messages_between_chips": mapping.between_chips,
+        "messages": nodes * mapping.messages,
+        "messages_between_cores": nodes * mapping.between_cores,
+        "messages_between_chips": nodes * mapping.between_chips,
         "violations": [asdict(each) for each in found.violations],
     }
     return energy.chip_energy(chip, placed, fit["fits"] if chip.limits else None), fit
@@ -133,9 +134,9 @@ def _cheapest(device: energy.Device, models: dict[str, ModelEnergy], fair: list[
     asked = min((models[name] for name in choices), key=lambda each: each["query"]["joules"])
     return {
         "kind": "gpu",
-        **device,  # type: ignore[typeddict-item]
+        **device,
         "baseline": best,
-        **models[best],
+        **models[best],  # type: ignore[typeddict-item]
         "joules_per_node": models.get("sgc", models.get("own_dense", asked))["joules_per_node"],
         "latency_seconds": asked["latency_seconds"],
         "query": asked["query"],
@@ -148,7 +149,7 @@ def _on_gpu(gpu: Gpu, job: Job, models: dict[str, Model], fair: list[str], host:
         name: {
             "joules_per_node": each.classifier_macs and each.classifier_macs * gpu.joules_per_mac,
             **energy.gpu_pipeline(
-                gpu, each.stages, job.raw.link(each.stages), host, job.load.nodes
+                gpu, each.stages, job.raw.link(each.stages), host, job.load.samples
             ),
         }
         for name, each in models.items()
@@ -170,7 +171,7 @@ def _on_measured(
             rest = spent(host, [*stages[:-1], job.raw.link(stages)], nodes)
             return energy.fed(card, rest, measured["idle_watts"])
 
-        return energy.pipeline(call, job.load.nodes)
+        return energy.pipeline(call, job.load.samples)
 
     priced: dict[str, ModelEnergy] = {
         name: {"joules_per_node": None, **metered(batches, models[name].stages)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Outcome(NamedTuple):
     filled: float  # the inputs whose rate is not 0
     dense_macs: float  # of the rate model
     sparse_macs: float
-    load: Load  # of the first batch
+    load: Load  # its counts are those of the first batch
     activity: Activity | None  # of a whole graph
 
     def places(self, rows: np.ndarray) -> np.ndarray:
@@ -45,8 +46,7 @@ def outcome(classifier: Classifier, rates: Rates, edges: Edges | None, rows: np.
         parts.append((trains.nodes, plain, *activity.decide()))
         events, filled = events + activity.events, filled + trains.matrix.nnz
     ran, plain, *decision = map(np.concatenate, zip(*parts, strict=True))
-    means = filled / len(ran), counted.dense / len(ran), counted.sparse / len(ran)
-    whole = activity if network.uses_edges else None
-    return Outcome(
-        ran, Decision(*decision), plain, events / len(ran), *means, load or Load(), whole
-    )
+    whole, samples = (activity, rates.samples) if network.uses_edges else (None, len(ran))
+    means = filled / samples, counted.dense / samples, counted.sparse / samples
+    load = replace(load or Load(), nodes=len(ran), nodes_per_sample=len(ran) / samples)
+    return Outcome(ran, Decision(*decision), plain, events / samples, *means, load, whole)

@@ -40,6 +40,10 @@ def class_scores(
             scores[name] = sum((multiply(each, fired) for each in own), drive)
         scores[name] = scores[name] / threshold
         values[name] = scores[name].clip(0, 1)  # a neuron fires at most once a step
+        # A hidden neuron that keeps what is left of its input passes on only whole spikes.
+        keeps = population.subtract is not None and population.current_decay == 1
+        if keeps and name not in network.outputs:
+            values[name] = values[name] * network.steps // 1 / network.steps
     return sum((scores[name] for name in network.outputs[1:]), scores[network.outputs[0]])
 
 

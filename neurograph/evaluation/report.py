@@ -114,13 +114,14 @@ class SimpleBaseline(Score):
 
 
 class Results(Scores, Prices):
-    simple_baselines: dict[str, SimpleBaseline]  # the constant, then the best on validation first
+    # The constant, then the best on validation first.
+    simple_baselines: NotRequired[dict[str, SimpleBaseline]]
     steps: int
     network: NetworkSummary
     events: dict[str, float]
     teacher: NotRequired[dict[str, float]]
-    measured_gpu: dict[str, Any] | None
-    training: Training
+    measured_gpu: NotRequired[dict[str, Any] | None]
+    training: NotRequired[Training]
     versions: dict[str, str]
 
 

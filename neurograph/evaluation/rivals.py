@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neurograph.data import Data, Graph, Split
 from neurograph.evaluation.report import SimpleBaseline
 from neurograph.evaluation.verdict import Scored
-from neurograph.support import progress
 
 if TYPE_CHECKING:
     from neurograph.training.baselines import Learning
-    from neurograph.training.method import Candidate, Job, Method
+    from neurograph.training.method import Job, Method
 
 MOST_NODES = 250_000
 
@@ -48,24 +47,3 @@ def rival_scores(
             n: Scored(**each.evaluate(data, split)["accuracy"]) for n, each in trained.items()
         }
     return found
-
-
-def measure_gpu(
-    chosen: Candidate, graph: Graph, split: Split, trained: dict[str, Learning]
-) -> dict[str, Any] | None:
-    """None without a GPU that counts its energy."""
-    import torch
-
-    from neurograph.evaluation.measured import measure, workloads
-    from neurograph.hardware.meter import gpu_meter
-
-    try:
-        with gpu_meter() as meter:
-            if meter is None:
-                return None
-            trains = next(chosen.classifier.batches(chosen.rates, split.test))
-            jobs = workloads(chosen.classifier.network, trains.mean_rates(), graph, trained, "cuda")
-            return {"title": torch.cuda.get_device_name(), **measure(meter, jobs)}
-    except Exception as error:  # a driver's failure must not cost the trained network
-        progress.note(f"The GPU's energy could not be measured: {error}")
-        return None

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.evaluation.rate_model import SWEEPS
+from neurograph.hardware.energy import query_samples
 from neurograph.hardware.load import Load
 from neurograph.hardware.roofline import WORD, Stage
 from neurograph.network import INPUT, EdgeProjection, Network, Projection
@@ -30,7 +31,8 @@ class Raw(NamedTuple):
     values: float  # that are stored
     bytes: float
     columns: float
-    degree: float = 0.0  # in a graph of samples
+    degree: float = 0.0  # of a node
+    nodes: float = 1.0  # more, if the sample is a graph that runs in spikes
 
     @classmethod
     def of(cls, features: Any, samples: int, edges: int = 0) -> Raw:
@@ -45,15 +47,21 @@ class Raw(NamedTuple):
     @property
     def edge_bytes(self) -> float:
         """An index and a coefficient an edge, and where the row starts."""
-        return WORD * (2 * self.degree + 1)
+        return WORD * (2 * self.degree + 1) * self.nodes
+
+    @property
+    def own_edge_bytes(self) -> float:
+        """A graph of samples stays on its device. The edges of a sample come with it."""
+        return self.edge_bytes * (self.nodes > 1)
 
     def reach(self, hops: int, nodes: int) -> float:
         """The nodes within that many hops of one, if all have the mean degree."""
+        hops *= self.nodes == 1
         return min(sum(self.degree**hop for hop in range(min(hops, 32) + 1)), nodes)
 
     def link(self, stages: list[Stage]) -> Stage:
         """For a card, the host reads the raw features and sends them, and takes the answer."""
-        return Stage(0, 0, 2 * (self.bytes + WORD), reach=stages[0].reach)
+        return Stage(0, 0, 2 * (self.bytes + self.own_edge_bytes + WORD), reach=stages[0].reach)
 
 
 class Conventional(NamedTuple):
@@ -109,10 +117,10 @@ class HostWork:
 
 @dataclass(frozen=True)
 class Job:
-    """All that pricing needs to know of a run."""
+    """All that pricing needs to know of a run. But for the `load`, counts are a sample's."""
 
     network: Network
-    events: EventCounts  # a node
+    events: EventCounts
     load: Load
     host: HostWork
     raw: Raw
@@ -121,11 +129,16 @@ class Job:
     def scanned(self) -> float:
         return self.host.encoding - self.events.input_spikes
 
+    @property
+    def relations(self) -> int:
+        """The sets of coefficients that the network's edges have."""
+        return len({p.relation for p in self.network.projections if isinstance(p, EdgeProjection)})
+
     def _after_host(self, stage: Stage, dense: bool = False) -> list[Stage]:
         """The work that comes before the network, and then a stage that reads the result."""
         host, raw, inputs = self.host, self.raw, self.network.inputs
         if not (host.propagation or host.layer):
-            read = WORD * inputs if dense else raw.bytes
+            read = WORD * inputs * raw.nodes if dense else raw.bytes
             return [stage._replace(memory_bytes=stage.memory_bytes + read)]
         # A hop writes each value that it has summed, and the next stage reads it.
         passed = WORD * min(inputs, inputs if dense else 2 * self.scanned)
@@ -141,20 +154,19 @@ class Job:
 
     def for_chip(self, values_read: float) -> list[Stage]:
         """The host sends spikes as addresses or as a raster of bits, whichever is smaller."""
-        network = self.network
-        sent = min(WORD * self.events.input_spikes, network.inputs * network.steps / 8)
-        nodes = self.load.nodes if network.uses_edges else 1
-        encoding = Stage(1, self.host.encoding, sent, reach=nodes)
+        network, raw = self.network, self.raw
+        sent = min(WORD * self.events.input_spikes, raw.nodes * network.inputs * network.steps / 8)
+        reach = query_samples(network, self.load)
+        encoding = Stage(1, self.host.encoding, sent + 2 * raw.own_edge_bytes, reach=reach)
         return [*self._after_host(encoding), Stage(1, values_read, WORD * (values_read + 1))]
 
     def _own(self, stage: Stage, dense: bool = False) -> list[Stage]:
         """With the network's weights and edges, the scan of its input, and the answer."""
         projections = self.network.projections
-        relations = {each.relation for each in projections if isinstance(each, EdgeProjection)}
         whole = stage._replace(
             kernels=stage.kernels + 1,
             macs=stage.macs + self.scanned,
-            memory_bytes=len(relations) * self.raw.edge_bytes + WORD,
+            memory_bytes=self.relations * self.raw.edge_bytes + WORD,
             scratch_bytes=stage.scratch_bytes + WORD * self.network.classes,
             weight_bytes=WORD
             * sum(p.weights.size for p in projections if isinstance(p, Projection)),
@@ -162,23 +174,27 @@ class Job:
         return self._after_host(whole, dense)
 
     def rate_model(self, macs: float, dense: bool) -> list[Stage]:
-        """The network's weights as plain products."""
-        kernels, values, hops, relations, blocked, spread = 0, 0, 0, set(), 0, 0.0
-        for each in self.network.projections:
-            own = each.source == each.target
-            times = SWEEPS if own else not self.network.on_cycle(each)
-            targets, sources = each.shape
-            kernels += times
-            values += times * (targets * (1 + own) + sources * (each.source != INPUT))
-            if isinstance(each, Projection):
-                blocked += times * (each.source != INPUT) * each.weights.size * each.view.places
-            elif times:
-                hops, spread = hops + times, spread + times * self.raw.degree * targets
-                relations.add(each.relation)
-        scratch = WORD * values + (hops - len(relations)) * self.raw.edge_bytes
-        gathered = WORD * (spread if dense else max(macs - blocked, 0))
-        reach = self.raw.reach(hops, self.load.nodes)
-        return self._own(Stage(kernels, macs, 0, scratch, gathered, reach=reach), dense)
+        """The network's weights as plain products. Those within a node share a kernel."""
+        network, raw = self.network, self.raw
+        kernels, values, hops, passes, blocked, spread = 0, 0, 0, 0, 0, 0.0
+        for name, population in network.populations.items():
+            into = network.into(name)
+            forward = [each for each in into if not network.on_cycle(each)]
+            own = [each for each in into if each.source == name]
+            for times, some in (1, forward), (SWEEPS, own):
+                within = [each for each in some if isinstance(each, Projection)]
+                along = len(some) - len(within)
+                products = times * (bool(within) + along)
+                kernels, hops = kernels + products, hops + times * bool(along)
+                values += products * population.size * (1 + (some is own))
+                values += times * sum(each.shape[1] for each in some if each.source != INPUT)
+                passes, spread = passes + times * along, spread + times * along * population.size
+                inner = (each for each in within if each.source != INPUT)
+                blocked += times * sum(each.weights.size * each.view.places for each in inner)
+        scratch = WORD * values * raw.nodes + max(passes - self.relations, 0) * raw.edge_bytes
+        gathered = spread * raw.degree * raw.nodes if dense else max(macs - blocked * raw.nodes, 0)
+        reach = raw.reach(hops, self.load.nodes)
+        return self._own(Stage(kernels, macs, 0, scratch, WORD * gathered, reach=reach), dense)
 
     def spiking(self) -> list[Stage]:
         """The integer network itself, driven by its spikes. Without cycles or edges, one kernel
@@ -189,6 +205,6 @@ class Job:
         kernels = len(network.populations) * (network.steps if stepwise else 1)
         macs = events.synaptic_ops + _NEURON_MACS * events.neuron_updates + events.input_spikes
         words = events.output_spikes + events.edge_synaptic_ops + stepwise * events.neuron_updates
-        reach = self.load.nodes if network.uses_edges else 1
+        reach = query_samples(network, self.load)
         gathered = WORD * events.synaptic_ops
         return self._own(Stage(kernels, macs, 0, 2 * WORD * words, gathered, reach=reach))

@@ -19,6 +19,7 @@ from neurograph.evaluation.report import DataSummary, NetworkSummary, Results
 from neurograph.evaluation.stages import HostWork, Job, Raw
 from neurograph.evaluation.verdict import OURS, Scored
 from neurograph.features import Levels, Preprocessing
+from neurograph.hardware.load import Load
 from neurograph.hardware.profiles import Devices
 from neurograph.hardware.roofline import WORD
 from neurograph.support import progress
@@ -69,7 +70,9 @@ def evaluate(
         elif baselines and task.exclusive:
             with stopwatch("baselines"):
                 trained = rivals.train_rivals(method.job)
-                measured = rivals.measure_gpu(chosen, data, split, trained)
+                from neurograph.evaluation.measured import measure_gpu  # which imports torch
+
+                measured = measure_gpu(chosen, data, split, trained, method.job.device)
     with stopwatch("evaluate"):
         teacher = None
         if method.teachers and isinstance(data, Graph):
@@ -85,11 +88,11 @@ def evaluate(
         classifier = replace(classifier, calibration=task.calibration)
         scores = task.scores(*decisions, data, split)
         propagation, clipped = rates.survey()
-        scanned = test.filled if rates.scanned is None else rates.scanned
+        load = replace(test.load, nodes=data.nodes) if isinstance(data, Graph) else test.load
+        scanned = test.filled if rates.scanned is None else rates.scanned * load.nodes_per_sample
         layer = rates.layer_macs + rates.shared_macs / len(split.test)
         host = HostWork(propagation, float(scanned + test.events.input_spikes), layer)
-        load = replace(test.load, nodes=data.nodes if isinstance(data, Graph) else len(split.test))
-        job = Job(network, test.events, load, host, _raw(data, scanned, network.inputs))
+        job = Job(network, test.events, load, host, _raw(data, load, scanned, network.inputs))
         plain = Scored(
             task.measure(held.plain[validated], task.truth(data, split.validation)),
             task.measure(test.plain[tested], task.truth(data, split.test)),
@@ -121,11 +124,13 @@ def evaluate(
     return _tied(classifier, data), evidence, results
 
 
-def _raw(data: Data, scanned: float, inputs: int) -> Raw:
+def _raw(data: Data, load: Load, scanned: float, inputs: int) -> Raw:
     if isinstance(data, Graph):
         return Raw.of(data.features, data.nodes, data.adjacency.nnz)
     if isinstance(data, Graphs):  # a sample's own edges are part of it
         raw = Raw.of(data.features, len(data.labels))
+        if load.degree:
+            return raw._replace(degree=load.degree, nodes=load.nodes_per_sample)
         return raw._replace(bytes=raw.bytes + WORD * data.adjacency.nnz / len(data.labels))
     return Raw(scanned, WORD * scanned, inputs)
 

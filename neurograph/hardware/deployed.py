@@ -58,10 +58,12 @@ def recorded(circuit: Circuit) -> list[str]:
 
 
 def values_read(network: Network, load: Load, circuit: Circuit) -> float:
-    """The spikes or states that the host reads for one node's answer."""
+    """The spikes or states that the host reads for one sample's answer."""
     held, reads = recorded(circuit), math.ceil(circuit.period / RECORDED_STEPS)
     return network.classes * (network.ties == "membrane") + sum(
-        reads * circuit.populations[name].size if name in held else load.spikes.get(name, 0)
+        reads * circuit.populations[name].size
+        if name in held
+        else load.spikes.get(name, 0) * load.nodes_per_sample
         for name in dict.fromkeys(network.outputs)
     )
 

@@ -130,6 +130,11 @@ def dynamic_joules(events: EventCounts, chip: Chip) -> float:
     return sum(components(events, chip.constants[0]).values())
 
 
+def query_samples(network: Network, load: Load) -> int:
+    """To answer for one node of a graph in spikes, all of its nodes must run."""
+    return load.samples if network.uses_edges and load.nodes_per_sample == 1 else 1
+
+
 class OnChip(NamedTuple):
     """A network as it is mapped to a chip, with its host's work."""
 
@@ -137,21 +142,22 @@ class OnChip(NamedTuple):
     events: EventCounts
     load: Load
     mapping: Mapping
-    values_read: float  # a node
+    values_read: float  # a sample, as the events are
     stages: Sequence[Stage]
     host: Gpu
 
     def dynamic(self, constants: Constants, end: End) -> dict[str, float]:
-        """Joules a node. A spike is one message to each core that it reaches."""
-        mapping, circuit = self.mapping, self.mapping.circuit
-        parts = components(replace(self.events, messages=mapping.messages), constants, end)
+        """Joules a sample. A spike is one message to each core that it reaches."""
+        mapping, circuit, nodes = self.mapping, self.mapping.circuit, self.load.nodes_per_sample
+        parts = components(replace(self.events, messages=nodes * mapping.messages), constants, end)
         crossing = si(constants.between_cores, end)
-        parts["spike_traffic"] += mapping.between_cores * crossing
-        parts["spike_traffic"] += mapping.between_chips * si(constants.between_chips, end)
+        parts["spike_traffic"] += nodes * mapping.between_cores * crossing
+        parts["spike_traffic"] += nodes * mapping.between_chips * si(constants.between_chips, end)
         held = recorded(circuit)
         readout = EventCounts(
-            synaptic_ops=sum(self.load.spikes[name] for name in held),
-            neuron_updates=circuit.period
+            synaptic_ops=nodes * sum(self.load.spikes[name] for name in held),
+            neuron_updates=nodes
+            * circuit.period
             * sum(circuit.populations[n + RECORDER].size for n in held),
             messages=self.values_read,
         )
@@ -159,16 +165,16 @@ class OnChip(NamedTuple):
         return parts | {"readout": reading}
 
     def copies(self, chip: Chip) -> int:
-        """The nodes that run at once. Copies of a small network fill its chips."""
+        """The samples that run at once. Copies of a small network fill its chips."""
         if self.network.uses_edges:
-            return self.load.nodes
+            return self.load.samples
         if chip.limits is None:
             return 1
         copies = self.mapping.chips * chip.limits.cores.value // self.mapping.cores
         outputs = sum(self.mapping.circuit.populations[n].size for n in set(self.network.outputs))
         return max(int(min(copies, value(chip.limits.spike_counters) / outputs)), 1)
 
-    def seconds(self, constants: Constants, turns: int, end: End) -> float | None:
+    def seconds(self, constants: Constants, turns: float, end: End) -> float | None:
         """A barrier each step, and the work of the busiest core."""
         if constants.step_time is None:
             return None
@@ -181,14 +187,16 @@ class OnChip(NamedTuple):
         pairs = zip(self.mapping.work, times, strict=True)
         busiest = np.sum([work * si(time, end) for work, time in pairs], axis=0).max()
         circuit = self.mapping.circuit
-        steps = turns * circuit.period + circuit.latency
-        return float(steps * si(constants.step_time, end) + turns * busiest)
+        steps = math.ceil(turns) * circuit.period + circuit.latency
+        # One of many small graphs fills only a part of each core that it is on.
+        fullest = max(each.number for each in self.mapping.populations.values())
+        runs = min(turns * fullest, 1) if self.network.uses_edges else math.ceil(turns)
+        return float(steps * si(constants.step_time, end) + runs * busiest)
 
     def call(self, chip: Chip, constants: Constants, nodes: int | None, end: End) -> Call:
-        """To answer for one node of a graph that runs at once, all of it must run."""
-        count = nodes or (self.load.nodes if self.network.uses_edges else 1)
+        count = nodes or query_samples(self.network, self.load)
         host = spent(self.host, self.stages, nodes)
-        seconds = self.seconds(constants, math.ceil(count / self.copies(chip)), end)
+        seconds = self.seconds(constants, count / self.copies(chip), end)
         seconds = None if seconds is None else seconds + host.seconds
         idle = si(constants.static_power, end) * self.mapping.chips
         joules = {name: count * each for name, each in self.dynamic(constants, end).items()}
@@ -196,7 +204,7 @@ class OnChip(NamedTuple):
 
 
 def _constant_set(chip: Chip, constants: Constants, job: OnChip) -> ConstantSet:
-    whole = pipeline(lambda nodes, end: job.call(chip, constants, nodes, end), job.load.nodes)
+    whole = pipeline(lambda nodes, end: job.call(chip, constants, nodes, end), job.load.samples)
     parts, static = (
         components(job.events, constants),
         whole["pipeline_components"]["static"] or None,

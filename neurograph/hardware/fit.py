@@ -109,7 +109,7 @@ def check_fit(
     network: Network, load: Load, limits: Limits | None, read: Iterable[str] | None = None
 ) -> Fit:
     """The mapping, with every broken limit. `read` is as for `deployed`."""
-    circuit = deployed(network, load.nodes, limits, read)
+    circuit = deployed(network, load.samples if read is None else load.nodes, limits, read)
     mapping = map_circuit(circuit, load, limits)
     if limits is None:
         return Fit(mapping, ())

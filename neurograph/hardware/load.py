@@ -63,6 +63,7 @@ class Load:
     most_lines: int = 0
     degree: float = 0.0  # the edges into a node
     most_degree: int = 0
+    nodes_per_sample: float = 1.0  # more, where the samples are small graphs that run as one
     traffic: Traffic | None = None  # of a graph that is small enough to partition
 
     @classmethod
@@ -81,7 +82,12 @@ class Load:
                 traffic = Traffic(edges, lines, spikes)
         means = {name: float(each.mean()) for name, each in spikes.items()}
         sizes = float(lines.mean()), int(lines.max()), float(degrees.mean()), int(degrees.max())
-        return cls(len(trains), means, peak, *sizes, traffic)
+        return cls(len(trains), means, peak, *sizes, traffic=traffic)
+
+    @property
+    def samples(self) -> int:
+        """That get an answer."""
+        return round(self.nodes / self.nodes_per_sample)
 
     def summary(self) -> dict[str, Any]:
         return {e.name: getattr(self, e.name) for e in fields(self) if e.name != "traffic"}

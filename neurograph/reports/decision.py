@@ -94,8 +94,9 @@ def _queries(report: Report) -> str:
 def decision(report: Report) -> tuple[str, str]:
     """Two sentences: all nodes at once, and one query at a time."""
     contest, data = report["verdict"]["pipeline"], report["data"]
-    whole = report["network"]["uses_edges"] or "sgc" in report["baselines"]
-    batch = f"a batch of {report['load']['nodes']:,} {task_of(data).noun()}s"
+    load, pooled = report["load"], report["load"]["nodes_per_sample"] > 1
+    whole = (report["network"]["uses_edges"] and not pooled) or "sgc" in report["baselines"]
+    batch = f"a batch of {load['nodes'] / load['nodes_per_sample']:,.0f} {task_of(data).noun()}s"
     scope = "the whole graph at once" if whole else batch
     return (
         f"For {scope}, {outcome(report, contest)}: {_figures(report, contest)}.",
@@ -125,6 +126,8 @@ def caveats(report: Report) -> Iterator[str]:
     if (measured := verdict["measured"]) and measured["gpu"] != contest["gpu"]:
         yield f"Against the GPU at hand, {outcome(report, measured)}: {_figures(report, measured)}."
     chip = report["energy"][contest["chip"]]
+    if report["load"]["nodes_per_sample"] > 1:
+        yield "Each graph's edges must be loaded as synapses, and only sending them is priced."
     if not chip["pipeline_components"]["static"]:
         yield f"The profile of {chip['title']} gives no static energy, so its figure is too low."
     modelled = "All other figures are" if measured else "All these figures are"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,6 +15,7 @@ from neurograph.evaluation.repricing import stored_load
 from neurograph.hardware.deployed import RECORDER
 from neurograph.hardware.fit import check_fit
 from neurograph.hardware.profiles import Chip, from_citations
+from neurograph.network.edges import POOLED, Edges
 from neurograph.network.emulator import emulate
 from neurograph.reports.decision import title
 from neurograph.reports.figures import COLOURS, literal, styled
@@ -62,7 +63,8 @@ def _nearest(links: sparse.csr_matrix) -> np.ndarray:
 
 def _graph(panels: Any, run: Run, mapping: Mapping, activity: Any) -> int:
     """Returns the number of nodes that are drawn."""
-    weights = run.test.given.edges.weights[: len(activity)]  # type: ignore[union-attr]
+    edges = cast(Edges, run.test.given.edges)
+    weights = edges.weights[: len(activity)]
     links = (weights + weights.T).tocsr()
     shown = _nearest(links)
     links = links[shown][:, shown]
@@ -75,7 +77,11 @@ def _graph(panels: Any, run: Run, mapping: Mapping, activity: Any) -> int:
         panel.set_axis_off()
         panel.set_aspect("equal")
     task, names = run.classifier.task, run.report["data"]["class_names"]
-    decision = activity.decide().take(shown)
+    answered = shown
+    if POOLED in edges.relations:  # a node shows the answer of the graph that it is in
+        pools = edges.coefficients(POOLED)[shown] != 0
+        answered = np.where(pools.getnnz(axis=1), np.ravel(pools.argmax(axis=1)), shown)
+    decision = activity.decide().take(answered)
     if task.exclusive:
         classes = task.decided(decision).classes
         colours = [_SHADES[each % len(_SHADES)] if each >= 0 else "#cccccc" for each in classes]

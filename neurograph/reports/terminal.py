@@ -93,7 +93,8 @@ def show_export(result: dict[str, Any]) -> None:
     if result["format"] == "lava":
         say(f"Wrote {result['file']}. In that folder, run it with: python run.py OUT.npz")
     else:
-        say(f"Wrote {result['file']}; reset it every {result['steps']} steps.")
+        length = f" of {quantity(result['dt'], 's')}" if "dt" in result else ""
+        say(f"Wrote {result['file']}; reset it every {result['steps']} steps{length}.")
 
 
 def show_predictions(result: dict[str, Any]) -> None:

@@ -49,8 +49,9 @@ def host_layer(report: Report) -> str:
     if report["network"]["uses_edges"]:
         return (
             "The graph's edges are synapses, and carry "
-            f"{report['events']['edge_synaptic_ops']:,.0f} operations a node. The host only turns "
-            "each node's own features into spikes, and reads the answer."
+            f"{report['events']['edge_synaptic_ops']:,.0f} operations "
+            f"{task_of(report['data']).one}. The host only turns each node's own features into "
+            "spikes, and reads the answer."
         )
     if name is None:
         return "Every trained layer spikes; none runs on the host."

@@ -12,17 +12,22 @@ from neurograph.network.populations import FULL_DECAY
 from neurograph.support.errors import InputError
 from neurograph.targets.netx import plain_chain
 
-STEP_SECONDS = 1e-4  # the step that snnTorch assumes
+STEP_SECONDS = 1e-4  # snnTorch's step is fixed at this; Norse's is 1e-3 unless it is told
+_STEPS = 1e-12, 1e3  # beyond these, the time constants leave the range of float32
 # NIR has no infinite time constant. With this one, float32 rounds the share kept to exactly 1.
 _NO_DECAY = 2.0**-30
 
 
-def write_nir(network: Network, path: IO[bytes]) -> None:
-    """Each layer is an Affine and a CubaLIF node, which forward Euler at `STEP_SECONDS` turns into
+def write_nir(network: Network, path: IO[bytes], dt: float = STEP_SECONDS) -> None:
+    """Each layer is an Affine and a CubaLIF node, which forward Euler at steps of `dt` turns into
     the layer's equations without Lava's truncation, wrap and saturation.
 
     Each neuron's input is divided by its threshold, since readers take one threshold a layer.
     """
+    if not _STEPS[0] <= dt <= _STEPS[1]:
+        raise InputError(
+            f"The time step must be from {_STEPS[0]} to {_STEPS[1]} seconds, not {dt}."
+        )
     nodes = [nir.Input(np.array([network.inputs]))]
     for projection, layer in plain_chain(network, "NIR"):
         ones = np.ones(layer.size)
@@ -39,8 +44,8 @@ def write_nir(network: Network, path: IO[bytes]) -> None:
         weights, bias = projection.scaled / layer.threshold[:, None], bias / layer.threshold
         nodes.append(nir.Affine(weights.astype(np.float32), bias.astype(np.float32)))
         neurons = nir.CubaLIF(
-            tau_syn=STEP_SECONDS / current,
-            tau_mem=STEP_SECONDS / voltage,
+            tau_syn=dt / current,
+            tau_mem=dt / voltage,
             w_in=1 / current,
             r=1 / voltage,
             v_leak=0 * ones,
@@ -49,5 +54,5 @@ def write_nir(network: Network, path: IO[bytes]) -> None:
         )
         nodes.append(neurons)
     graph = nir.NIRGraph.from_list(*nodes, nir.Output(np.array([network.classes])))
-    graph.metadata = {"steps": network.steps, "dt": STEP_SECONDS}
+    graph.metadata = {"steps": network.steps, "dt": dt}
     nir.write(path, graph)
