@@ -8,10 +8,10 @@ memory.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 from scipy import sparse
 
 from neurograph.evaluation.rate_model import SWEEPS
@@ -37,7 +37,7 @@ class Raw(NamedTuple):
     @classmethod
     def of(cls, features: Any, samples: int, edges: int = 0) -> Raw:
         """In the smallest of three forms: dense, values with indices, or the indices of ones."""
-        columns, size = features.shape[1], np.prod(features.shape, dtype=float)
+        columns, size = features.shape[1], math.prod(features.shape)
         if not sparse.issparse(features):
             return cls(size / samples, WORD * size / samples, columns, edges / samples)
         ones = features.nnz and features.data.min() == features.data.max()
