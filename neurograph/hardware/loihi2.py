@@ -55,6 +55,7 @@ class ChipWave(Wave):
     def __init__(self, network: Network, given: Input, on_loihi: bool, shared: bool) -> None:
         super().__init__(network, given, "chip", on_loihi)
         self.sources, circuit = dict(self.arranged.sources), self.arranged.circuit
+        self.probes = {}
         if shared:
             circuit = replace(circuit, synapses=self._shared(network, given.trains))
             sizes = {name: each["size"] for name, each in self.sources.items()}

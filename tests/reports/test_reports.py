@@ -26,7 +26,7 @@ def test_a_page_is_self_contained_and_has_every_section(folder):
         "Confusion matrix",
         "Assumptions",
     } < set(headings)
-    assert "the GPU wins" in page and "Not run on Lava yet" in page
+    assert "For one query at a time" in page and "Not run on Lava yet" in page
     assert all(source.startswith("data:") for source in re.findall(r'(?:src|href)="(.*?)"', page))
     rows = dict(csv.reader((folder / "report.csv").open(encoding="utf-8")))
     assert float(rows["accuracy.test"]) == result["accuracy"]["test"]
@@ -39,6 +39,7 @@ def test_users_text_stays_text_side_by_side(graph, folder, tmp_path):
     assert cli("report", folder, run.folder, "--to", tmp_path / "both.html").exit_code == 0
     page = (tmp_path / "both.html").read_text()
     assert "<script" not in page and "<i>[red]" not in page and "&lt;script&gt;" in page
+    assert "Pareto front" in page
     assert len(json.loads((tmp_path / "both.json").read_text())["runs"]) == 2
     neurograph.predict(run, hostile, to=tmp_path / "classes.csv")
     for name in "both.csv", "classes.csv":

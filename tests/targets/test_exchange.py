@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import torch
 from helpers import QUICK, QUICK_PAPER
+from norse.torch import from_nir
 from snntorch.import_nir import import_from_nir
 
 import neurograph
 
 
-def run_in_snntorch(path, spikes):
-    model, state, output = import_from_nir(nir.read(path)), None, []
+def run_in(read, path, spikes):
+    model, state, output = read(nir.read(path)), None, []
     with torch.no_grad():
         for step in torch.from_numpy(spikes).float().unbind(2):
             fired, state = model(step, state)
@@ -32,12 +33,21 @@ def run_in_snntorch(path, spikes):
         },
     ],
 )
-def test_snntorch_runs_the_nir_file_with_nearly_the_same_spikes(graph, tmp_path, changes):
+def test_snntorch_and_norse_run_the_nir_file_with_nearly_the_same_spikes(graph, tmp_path, changes):
     run = neurograph.train(graph, recipe="precomputed", changes=QUICK | changes)
-    neurograph.export(run, tmp_path / "network.nir", "nir")
-    found = run_in_snntorch(tmp_path / "network.nir", run.trains.dense())
-    assert run.test.spikes.sum() > 200
-    assert np.count_nonzero(found != run.test.spikes) <= 0.02 * run.test.spikes.sum()
+    snntorch, norse, spikes = tmp_path / "default.nir", tmp_path / "slow.nir", run.test.spikes
+    neurograph.export(run, snntorch, "nir")
+    assert neurograph.export(run, norse, "nir", dt=1e-3)["dt"] == 1e-3
+    assert spikes.sum() > 200
+    for read, path in (import_from_nir, snntorch), (from_nir, norse), (from_nir, snntorch):
+        differing = np.count_nonzero(run_in(read, path, run.trains.dense()) != spikes)
+        assert (differing <= 0.02 * spikes.sum()) == ((read, path) != (from_nir, snntorch))
+
+
+@pytest.mark.parametrize(("name", "dt"), [("nir", 0), ("nir", float("nan")), ("netx", 1e-3)])
+def test_a_time_step_is_positive_and_only_for_nir(precomputed, tmp_path, name, dt):
+    with pytest.raises(neurograph.InputError, match="time step"):
+        neurograph.export(precomputed, tmp_path / "network", name, dt=dt)
 
 
 @pytest.mark.parametrize(
