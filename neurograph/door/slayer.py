@@ -5,8 +5,9 @@ import sys
 import types
 
 from neurograph.door.script import repairs
+from neurograph.support.imports import postponed
 
-# SLAYER imports torch's CUDA extension builder, which then warns of a missing GPU.
+# SLAYER's own passes use torch's CUDA extension builder, which warns of a missing GPU.
 logging.getLogger("torch.utils.cpp_extension").addFilter(
     lambda record: "No CUDA runtime" not in record.msg
 )
@@ -15,7 +16,10 @@ logging.getLogger("torch.utils.cpp_extension").addFilter(
 _DETECTION = "lava.lib.dl.slayer.object_detection"
 sys.modules.setdefault(_DETECTION, types.ModuleType(_DETECTION))
 
-with repairs():
+# Only its plots and its own CUDA kernels need these, which take a second to import.
+_SELDOM = ("matplotlib", "matplotlib.animation", "matplotlib.pyplot", "torch.utils.cpp_extension")
+
+with repairs(), postponed(*_SELDOM):
     from lava.lib.dl.slayer.axon import Delay
     from lava.lib.dl.slayer.block import base, cuba
     from lava.lib.dl.slayer.block.cuba import Conv as CubaConv

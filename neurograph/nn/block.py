@@ -12,13 +12,7 @@ from neurograph.kernels.windows import Windows
 from neurograph.network import EdgeProjection, Population, Projection
 from neurograph.network.emulator import keep
 from neurograph.network.neurons import Neurons
-from neurograph.network.populations import (
-    FULL_DECAY,
-    MAX_BIAS,
-    MAX_WEIGHT,
-    VECTORS,
-    feedback_exponent,
-)
+from neurograph.network.populations import FULL_DECAY, MAX_BIAS, MAX_WEIGHT, VECTORS
 from neurograph.nn import fast, reference
 from neurograph.spikes import SpikeTrains
 from neurograph.support.errors import InputError
@@ -116,8 +110,9 @@ class Block(torch.nn.Module):
         # Thresholds lie on the grid of the feedback synapses that subtract them.
         both = torch.stack([threshold, threshold / (settings.negative_factor or 1)])
         both = both.clamp(max=settings.highest_threshold)
-        grid = 2 << feedback_exponent(both.max().item())
-        both = amounts = slayer.quantize(both, step=grid).clamp(min=grid)
+        # 2 << feedback_exponent(largest), as a tensor: reading a number would wait for a GPU.
+        grid = 2 * (both.detach().max().double() / MAX_WEIGHT).log2().ceil().clamp(min=0).exp2()
+        both = amounts = slayer.quantize(both, step=grid).clamp(min=grid.to(both))
         if settings.reset == "subtract-before-leak":
             amounts = slayer.quantize(both * keep(settings.decays[0]), step=grid)
         negative = (both[1], amounts[1]) if settings.negative_factor else (never, zeros)
@@ -180,8 +175,8 @@ class Block(torch.nn.Module):
             summed = self.synapse(image.movedim(3, 1)).movedim(1, 3).flatten(1, 3)
             return summed.permute(2, 0, 1) * (SCALE * factor)
         weights = self.weights() * factor if factor > 1 else self.weights()
-        if isinstance(spikes, SpikeTrains) and isinstance(self, Dense) and weights.is_cpu:
-            drive: torch.Tensor = fast.InputSynapses.apply(weights, spikes)
+        if isinstance(spikes, SpikeTrains) and isinstance(self, Dense):
+            drive = fast.input_synapses(weights, spikes)
         else:
             drive = fast.synapses(self._raster(spikes, None), weights, self.windows)
         if rates is None:

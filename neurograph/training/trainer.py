@@ -14,6 +14,7 @@ from neurograph.nn import SpikingClassifier
 from neurograph.nn.block import SCALE
 from neurograph.spikes import SpikeTrains
 from neurograph.training.learner import Learner
+from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Trainer(Learner):
             rate = self.settings.learning_rate
             groups.append({"params": own, "lr": rate, "weight_decay": stage.weight_decay})
         self.rates = [group["lr"] for group in groups]
-        self.optimiser = torch.optim.Adam(groups, fused=torch.__version__ >= "2.4")
+        self.optimiser = Adam(groups, fused=torch.__version__ >= "2.4")
 
     def named(self, *endings: str) -> list[torch.nn.Parameter]:
         parameters = self.network.named_parameters()
