@@ -103,5 +103,6 @@ def quantised(moved: Quantisation, samples: int) -> str:
     return (
         f"Rounding to Lava's integers changed {moved['moved_spikes']:,} (neuron, step) places, "
         f"against {moved['spikes']:,} spikes in floating point. Spike counts moved by "
-        f"{moved['count_error']:.1%}, and {moved['changed_answers']:,} of {samples:,} answers changed."
+        f"{moved['count_error']:.1%}, and {moved['changed_answers']:,} of {samples:,} answers "
+        "changed."
     )

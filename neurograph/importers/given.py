@@ -78,4 +78,4 @@ def as_graph(graph: Any) -> Graph | Edges | None:
 
 
 def edges_of(graph: Graph | Edges) -> Edges:
-    return graph if isinstance(graph, Edges) else Edges.of(graph.adjacency)
+    return graph if isinstance(graph, Edges) else Edges.of_graph(graph)

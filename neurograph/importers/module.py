@@ -20,6 +20,8 @@ from neurograph.importers.given import edges_of
 from neurograph.importers.wiring import Wiring
 from neurograph.network import INPUT, EdgeProjection, Network
 from neurograph.network.emulator import States
+from neurograph.nn import reference
+from neurograph.nn.along_edges import Route, delivered
 from neurograph.nn.block import Block, Conv
 from neurograph.spikes import SpikeTrains, joined, listed
 from neurograph.support.errors import InputError
@@ -279,8 +281,8 @@ class TorchModel:
             raise Refusal(f"The model calls block '{min(missing)}' for some inputs only.")
         return sent, result.cpu().numpy()
 
-    def states(self, trains: SpikeTrains, name: str) -> States | None:
-        """In Lava's units. A block along edges keeps no record of them."""
+    def states(self, trains: SpikeTrains, name: str) -> States:
+        """In Lava's units."""
         found: list[States] = []
 
         def record(called: str, module: Any, forward: Any, spikes: Any) -> Any:
@@ -288,9 +290,7 @@ class TorchModel:
                 return forward(spikes)
             if isinstance(module, Block):
                 fired = _in_frames(result := forward(spikes))
-                found.append(
-                    States(*(_flat([each]) for each in (fired, *module.states(spikes, fired))))
-                )
+                found.append(self._own_states(name, spikes, fired))
                 return result
             neuron = module.neuron
             with _collected(neuron, "dynamics") as states, _collected(neuron, "spike") as sent:
@@ -302,11 +302,26 @@ class TorchModel:
             found.append(States(_flat(sent) if sent else 0 * v, u, v))
             return result
 
-        if any(isinstance(each, EdgeProjection) for each in self.network.into(name)):
-            return None
         with at_rest(self.module), intercepted(self.module, record):
             self.module(self.given(trains))
         return found[0]
+
+    def _own_states(self, name: str, spikes: Any, fired: torch.Tensor) -> States:
+        """Our blocks keep no record of them, so SLAYER's dynamics run on what they were given."""
+        module, earlier = self.blocks[name], torch.nn.functional.pad(fired, (1, -1))
+        table = module.table().repeat(1, module.windows.places)
+        drive = module.drive(spikes).permute(1, 2, 0) + reference.subtracted(earlier, table)
+        for each in (each for each in self.network.into(name) if each.source == name):
+            if isinstance(each, EdgeProjection):
+                route, gains = (
+                    Route(module.edges, each.relation, name),
+                    drive.new_tensor(each.gains),
+                )
+                drive += delivered(earlier.permute(2, 0, 1), gains, route, False).permute(1, 2, 0)
+            else:
+                drive += drive.new_tensor(each.scaled) @ earlier
+        states = fired, *reference.states(drive, table, module.decays)
+        return States(*(_flat([each]) for each in states))
 
     def scale(self, name: str) -> int:
         """Lava's units to one of SLAYER's."""

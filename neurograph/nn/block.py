@@ -148,19 +148,6 @@ class Block(torch.nn.Module):
         rates: torch.Tensor = self(spikes).mean(dim=-1)
         return rates
 
-    def states(
-        self, spikes: SpikeTrains | torch.Tensor, fired: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """The (nodes, neurons, steps) u and v in SLAYER's arithmetic, given what it `fired`."""
-        table = self.table().repeat(1, self.windows.places)
-        earlier = torch.nn.functional.pad(fired, (1, -1))
-        drive = self.drive(spikes).permute(1, 2, 0) + self.fed_back(earlier)
-        return reference.states(drive + reference.subtracted(earlier, table), table, self.decays)
-
-    def fed_back(self, fired: torch.Tensor) -> torch.Tensor:
-        """What the block's own (nodes, neurons, steps) spikes send to its neurons."""
-        return torch.zeros_like(fired)
-
     def drive(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """The (steps, nodes, neurons) synaptic input, in Lava's units."""
         if isinstance(spikes, torch.Tensor) and spikes.ndim == 5:

@@ -35,9 +35,6 @@ class Recurrent(Dense):
     def _feedback(self) -> torch.Tensor:
         return self._quantise(self.recurrent.weight, descale=True)
 
-    def fed_back(self, fired: torch.Tensor) -> torch.Tensor:
-        return self._feedback() * 2**self.settings.weight_exponent @ fired
-
     def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         drive, table = self.drive(spikes), self.table()
         weights = self._feedback() * 2**self.settings.weight_exponent

@@ -17,7 +17,8 @@ _CARD = """<div style="max-width: 48rem">
 {% for line in lines %}<p>{{ line }}</p>{% endfor %}
 {% if rows %}<table>
 <thead><tr>{% for each in header %}<th>{{ each }}</th>{% endfor %}</tr></thead>
-<tbody>{% for row in rows %}<tr>{% for each in row %}<td>{{ each }}</td>{% endfor %}</tr>{% endfor %}
+<tbody>{% for row in rows %}
+<tr>{% for each in row %}<td>{{ each }}</td>{% endfor %}</tr>{% endfor %}
 </tbody></table>{% endif %}
 <p><small>In {{ place }}. <code>neurograph.report(run)</code> writes the whole report.</small></p>
 </div>"""

@@ -18,6 +18,32 @@ from neurograph.targets.verify import OUTPUT, Check, Comparison, Difference, Sid
 _CLOSE = 0.5  # weight units; float32 errs by less, and a wrong weight by more
 _SCALED = 0.1  # a factor that is further from 1 is no rounding
 
+OVERFLOW, ROUNDING, DELAY, SCALE = "overflow", "weight rounding", "delay shift", "threshold scale"
+_OVERFLOWS = (
+    "The model's {} reaches {:,.0f}, and Lava's {} at {:,}. Use smaller weights or a faster decay."
+)
+_ROUNDED = (
+    "Weights differ from the model's by up to {:.3g}. Lava's are even numbers from -256 to 254 "
+    "with a shared exponent; train with the block's own pre_hook_fx."
+)
+_SHIFTED = (
+    "The same input comes {} in the model. A netx file leaves out SLAYER's delay_shift, and moves "
+    "each delay from a layer's output to its input."
+)
+_LATE_OUTPUT = (
+    "The last layer fires alike, but the model delays its output by other steps. A netx file "
+    "leaves out SLAYER's delay_shift."
+)
+_OTHER_UNIT = (
+    "The model's current is {:.3g} times the network's, so weights and threshold are not in the "
+    "same unit."
+)
+_ODD_SCALE = "The neuron's scale is {}. SLAYER is exact only if that is a power of two."
+_AT_THRESHOLD = (
+    "v equals the threshold. Lava fires only above it, but from 4,096 on SLAYER's float32 fires at "
+    "it too. Use a smaller threshold or scale."
+)
+
 
 class Side(NamedTuple):
     """What is known of one population of the model."""
@@ -89,72 +115,27 @@ def _causes(
     so_far = np.s_[: step + 1]
     for variable, fate in ("u", "wraps around"), ("v", "stops"):
         if (peak := np.abs(getattr(model, variable)[so_far]).max()) >= NEVER:
-            yield (
-                "overflow",
-                (
-                    f"The model's {variable} reaches {peak:,.0f}, and Lava's {fate} at {NEVER:,}. Use "
-                    "smaller weights or a faster decay."
-                ),
-            )
+            yield OVERFLOW, _OVERFLOWS.format(variable, peak, fate, NEVER)
     if shift := _shift(model.u, network.u):
-        yield (
-            "delay shift",
-            (
-                f"The same input comes {_steps(shift)} in the model. A netx file leaves out SLAYER's "
-                "delay_shift, and moves each delay from a layer's output to its input."
-            ),
-        )
+        yield DELAY, _SHIFTED.format(_steps(shift))
     error = np.abs(model.u - network.u)[so_far].max()
     factor = model.u @ network.u / (network.u @ network.u or 1)
     alike = np.abs(model.u - factor * network.u).max() < _SCALED * np.abs(model.u).max()
     if alike and abs(factor - 1) > _SCALED:
-        yield (
-            "threshold scale",
-            (
-                f"The model's current is {factor:.3g} times the network's, so weights and threshold "
-                "are not in the same unit."
-            ),
-        )
+        yield SCALE, _OTHER_UNIT.format(factor)
     if side.moved and error:
-        yield (
-            "weight rounding",
-            (
-                f"Weights differ from the model's by up to {side.moved:.3g}. Lava's are even numbers "
-                "from -256 to 254 with a shared exponent; train with the block's own pre_hook_fx."
-            ),
-        )
+        yield ROUNDING, _ROUNDED.format(side.moved)
     if error >= _CLOSE:
         return
     wanted, threshold = first["threshold"]["expected"], first["threshold"]["found"]
     if wanted is not None and abs(wanted - threshold) >= _CLOSE:
-        yield (
-            "threshold scale",
-            f"The model's threshold is {wanted / threshold:.3g} times the network's.",
-        )
+        yield SCALE, f"The model's threshold is {wanted / threshold:.3g} times the network's."
     if side.scale & (side.scale - 1):
-        yield (
-            "threshold scale",
-            (
-                f"The neuron's scale is {side.scale}. SLAYER's arithmetic is exact only if that is a "
-                "power of two."
-            ),
-        )
+        yield SCALE, _ODD_SCALE.format(side.scale)
     if model.v[step] == network.v[step] == threshold:
-        yield (
-            "threshold scale",
-            (
-                "v equals the threshold. Lava fires only above it, but from 4,096 on SLAYER's float32 "
-                "fires at it too. Use a smaller threshold or scale."
-            ),
-        )
+        yield SCALE, _AT_THRESHOLD
     if first.get("population") == OUTPUT and np.array_equal(model.v, network.v):
-        yield (
-            "delay shift",
-            (
-                "The last layer fires alike, but the model delays its output by other steps. A netx "
-                "file leaves out SLAYER's delay_shift."
-            ),
-        )
+        yield DELAY, _LATE_OUTPUT
 
 
 def _shift(model: np.ndarray, network: np.ndarray) -> int:

@@ -20,6 +20,7 @@ from neurograph.spikes import SpikeTrains
 from neurograph.support.errors import InputError
 from neurograph.training.budget import Budget
 from neurograph.training.learner import Learner
+from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Training
 
 Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -61,7 +62,7 @@ class ModuleTrainer(Learner):
         self.blocks = [each for each in wired.module.modules() if isinstance(each, Block)]
         with at_rest(wired.module, training=True):  # SLAYER's norms take their size in this call
             wired.module(wired.given(self._given(lesson.taught[:2])))
-        self.optimiser = torch.optim.Adam(self._groups())
+        self.optimiser = Adam(self._groups())
         self.prices = self._prices(wired.network, budget) if budget else {}
 
     def _groups(self) -> list[dict[str, Any]]:
