@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from typing_extensions import TypedDict
 
+from neurograph.evaluation.evidence import Evidence
 from neurograph.hardware.energy import dynamic_joules
 from neurograph.hardware.profiles import Chip, Devices
+from neurograph.network import Network
 from neurograph.network.activity import Activity
+from neurograph.network.emulator import emulate
 
 SATURATED = 0.9  # of all steps
+_SAMPLES = 1000
 
 
 class Firing(TypedDict):
@@ -17,6 +21,11 @@ class Firing(TypedDict):
     dead: int  # neurons that fired for no sample
     saturated: int
     energy_share: float  # of the dynamic energy; a population pays for the synapses into it
+
+
+def sampled(network: Network, test: Evidence) -> Activity:
+    """Of the graph that a run keeps, or of its first test samples."""
+    return emulate(network, *(test if network.uses_edges else test.first(network, _SAMPLES)).given)
 
 
 def firing(activity: Activity, devices: Devices) -> dict[str, Firing]:
