@@ -17,12 +17,12 @@ from neurograph.storage.runs import Run, open_classifier, open_run
 from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
+from neurograph.targets.diagnosis import checked
 from neurograph.targets.lava import Lava
 from neurograph.targets.lava_folder import lava_files
 from neurograph.targets.layouts import choose
 from neurograph.targets.shards import Sharded
 from neurograph.targets.target import Emulator, Target
-from neurograph.targets.verify import verify
 
 
 def target_for(
@@ -68,7 +68,8 @@ def simulate(
     found = target.run(network, *test.given)
     priced = report["data"]["nodes"] if network.uses_edges else report["data"]["split"]["test"]
     events = EventCounts(**report["events"]) if len(found) == priced else None
-    check = verify(found, emulate(network, *test.given), test.spikes, test.places, events)
+    expected, model = emulate(network, *test.given), report.get("model")
+    check = checked(target, found, expected, test.given, test.spikes, test.places, events, model)
     if backend == "lava":
         check["layout"] = layout
     seconds = time.perf_counter() - started
@@ -81,13 +82,13 @@ def simulate(
     if backend != "emulator" and (as_many or check["mismatched_spikes"]):
         checks[backend], report["seconds"]["simulate"] = check, seconds
         stored.save_report()
-    task = stored.classifier.task
+    task, scored = stored.classifier.task, "score" in report
     predicted = task.predicted(found.decide().take(test.places))
     result = {
         "backend": backend,
         "data": report["data"],
         "steps": network.steps,
-        task.metric: {"test": task.measure(predicted, test.labels)},
+        **({task.metric: {"test": task.measure(predicted, test.labels)}} if scored else {}),
         "events": check["events"],
         backend: check,
         "seconds": {"simulate": seconds},

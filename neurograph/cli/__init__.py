@@ -49,13 +49,7 @@ def _train(function: Callable[..., Any], data: str | None, options: Result) -> R
     return {"folder": str(stored.folder), **stored.report}
 
 
-def _show_run(result: Result) -> None:
-    terminal.show(result)  # type: ignore[arg-type]
-    folder = result["folder"]
-    terminal.say(f"Saved in {folder}. For the full report: neurograph report {shlex.quote(folder)}")
-
-
-@command(_show_run, training, reading)
+@command(terminal.show_run, training, reading)
 def run(
     training: Result, reading: Result, data: Data = None, baselines: Baselines = True
 ) -> Result:
@@ -63,7 +57,7 @@ def run(
     return _train(neurograph.run, data, {**training, "baselines": baselines, "reading": reading})
 
 
-@command(_show_run, training, reading)
+@command(terminal.show_run, training, reading)
 def train(
     training: Result, reading: Result, data: Data = None, baselines: Baselines = False
 ) -> Result:
@@ -258,3 +252,6 @@ def active(
         scheduler=scheduler,
         reading=reading,
     )
+
+
+from neurograph.cli import networks as networks  # noqa: E402  (its commands are listed last)

@@ -40,6 +40,10 @@ def class_scores(
             scores[name] = sum((multiply(each, fired) for each in own), drive)
         scores[name] = scores[name] / threshold
         values[name] = scores[name].clip(0, 1)  # a neuron fires at most once a step
+    if network.readout:  # whose columns are the outputs' neurons, one population after another
+        ends = np.cumsum([network.populations[name].size for name in network.outputs])[:-1]
+        parts = zip(network.outputs, np.split(network.readout.weights.T, ends), strict=True)
+        return sum(scores[name] @ vector(weights) for name, weights in parts)
     return sum((scores[name] for name in network.outputs[1:]), scores[network.outputs[0]])
 
 
@@ -68,10 +72,10 @@ class Counted:
             return input_drive(values, projection).sum(axis=0) / values.steps
         if not sparse.issparse(values):
             self.sparse += nodes * int(stored.sum())
-            return projection.view.drive(values, projection.scaled)
+            return projection.drive(values)
         self.sparse += int(stored @ entering(values.indices, len(stored)))
-        if projection.windows:
-            return projection.view.drive(values.toarray(), projection.weights)
+        if projection.windows or sparse.issparse(projection.weights):
+            return projection.drive(values.toarray())
         return product(values, projection.scaled.T.astype(np.float32))
 
 

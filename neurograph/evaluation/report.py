@@ -5,8 +5,11 @@ from typing import Annotated, Any, Literal
 from pydantic import SkipValidation
 from typing_extensions import NotRequired, TypedDict
 
+from neurograph.evaluation.attribution import Explanation
+from neurograph.evaluation.models import Quantisation
+from neurograph.evaluation.populations import Firing
 from neurograph.hardware.energy import ChipEnergy, GpuEnergy
-from neurograph.targets.verify import Check
+from neurograph.targets.verify import Check, Comparison
 from neurograph.tasks.scores import Score, Scores
 
 
@@ -24,10 +27,10 @@ class NetworkSummary(TypedDict):
     inputs: int
     layers: dict[str, int]
     uses_edges: bool
-    weight_bits: int
+    weight_bits: NotRequired[int]  # this and the rest are of a recipe's network
     features: NotRequired[dict[str, Any]]
-    host_layer: str | None
-    clipped_rates: float
+    host_layer: NotRequired[str | None]
+    clipped_rates: NotRequired[float]
 
 
 class Training(TypedDict):
@@ -114,13 +117,17 @@ class SimpleBaseline(Score):
 
 
 class Results(Scores, Prices):
-    simple_baselines: dict[str, SimpleBaseline]  # the constant, then the best on validation first
+    """A user's own network has no baselines and no training, and without labels no scores."""
+
+    # The constant, then the best on validation first.
+    simple_baselines: NotRequired[dict[str, SimpleBaseline]]
     steps: int
     network: NetworkSummary
     events: dict[str, float]
+    populations: NotRequired[dict[str, Firing]]
     teacher: NotRequired[dict[str, float]]
-    measured_gpu: dict[str, Any] | None
-    training: Training
+    measured_gpu: NotRequired[dict[str, Any] | None]
+    training: NotRequired[Training]
     versions: dict[str, str]
 
 
@@ -133,6 +140,9 @@ class Report(Results):
     seconds: dict[str, float]
     lava: NotRequired[Check]
     loihi2: NotRequired[Check]
+    model: NotRequired[Comparison]  # of a user's module with the emulator
+    quantisation: NotRequired[Quantisation]  # of a NIR graph
+    explanations: NotRequired[list[Explanation]]  # the latest first
 
 
 class Simulation(TypedDict):
@@ -141,7 +151,7 @@ class Simulation(TypedDict):
     backend: str
     data: DataSummary
     steps: int
-    accuracy: dict[str, float]
+    accuracy: NotRequired[dict[str, float]]
     events: dict[str, float]
     seconds: dict[str, float]
     lava: NotRequired[Check]

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from neurograph.evaluation.comparison import gpu_models, price
 from neurograph.evaluation.evidence import Evidence
+from neurograph.evaluation.populations import firing, sampled
 from neurograph.evaluation.report import Report
 from neurograph.evaluation.stages import HostWork, Job, Raw
 from neurograph.evaluation.verdict import OURS, Scored
@@ -74,4 +75,7 @@ def repriced(network: Network, test: Evidence, report: Report, devices: Devices)
         scores[OURS] = Scored(stored["score"].get("validation"), stored["score"]["test"])
     macs = (baselines[f"own_{kind}"]["classifier_macs"] for kind in ("dense", "sparse"))
     models = gpu_models(job, next(macs), next(macs), scores)
-    return cast(Report, {**report, **price(job, models, devices, stored.get("measured_gpu"))})
+    prices = price(job, models, devices, stored.get("measured_gpu"))
+    return cast(
+        Report, {**report, **prices, "populations": firing(sampled(network, test), devices)}
+    )

@@ -15,6 +15,7 @@ from neurograph.evaluation import rivals
 from neurograph.evaluation.comparison import gpu_models, price
 from neurograph.evaluation.evidence import Evidence, evidence_of
 from neurograph.evaluation.outcome import outcome
+from neurograph.evaluation.populations import firing, sampled
 from neurograph.evaluation.report import DataSummary, NetworkSummary, Results
 from neurograph.evaluation.stages import HostWork, Job, Raw
 from neurograph.evaluation.verdict import OURS, Scored
@@ -111,11 +112,12 @@ def evaluate(
                 "device": str(method.device),
                 "history": vars(chosen.history),
             },
-            "versions": _versions(),
+            "versions": versions(),
         }
         if teacher:
             results["teacher"] = teacher
         evidence = evidence_of(chosen, data, edges, split.test, test.activity)
+        results["populations"] = firing(test.activity or sampled(network, evidence), devices)
     if clipped:
         progress.note(f"{clipped:.2%} of the rates exceed 1 and are clipped.")
     return _tied(classifier, data), evidence, results
@@ -148,7 +150,7 @@ def _network_summary(classifier: Classifier, layer: str | None, clipped: float) 
     return summary
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("lava-nc", "lava-dl", "torch", "numba", "numpy")}
     return {"neurograph": __version__, "python": platform.python_version(), **libraries}
 

@@ -297,8 +297,7 @@ class TorchModel:
                 result = forward(spikes)
             states = states or [(first_tensor(result),) * 2]
             u, v = (_flat(each) * neuron.w_scale for each in zip(*states, strict=True))
-            if neuron.norm is not None:  # SLAYER's current includes the bias
-                u = u - self.network.populations[name].biases[:, None]
+            u = u - self.network.populations[name].biases[:, None]  # which Lava keeps apart
             found.append(States(_flat(sent) if sent else 0 * v, u, v))
             return result
 

@@ -89,6 +89,20 @@ def _drive(module: Any, signal: Signal) -> Signal:
     return signal.through(weights.reshape(len(weights), -1))
 
 
+def _neurons(module: Any) -> Cuba:
+    if not getattr(module, "dynamics", True):
+        return Cuba(None, FULL_DECAY, FULL_DECAY)
+    neuron, steady = module.neuron, getattr(module, "bias", None)
+    if steady is not None and isinstance(module, cuba.Input):
+        steady = module.pre_hook_fx(steady)
+    current = 0 if steady is None else _array(torch.as_tensor(steady)).ravel() * neuron.w_scale
+    bias = 0 if neuron.norm is None else _array(neuron.norm.bias)
+    if isinstance(module, cuba.Recurrent):  # it carries the normalised current from step to step
+        bias, current = 0, current + bias
+    threshold = None if isinstance(module, cuba.Affine) else neuron.threshold * neuron.w_scale
+    return Cuba(threshold, neuron.cx_current_decay, neuron.cx_voltage_decay, bias, current)
+
+
 def add(draft: Draft, name: str, module: Any, signal: Signal, settle: Callable[[], Any]) -> Shape:
     """`settle` runs the block once, since SLAYER sizes decays and delays in the first call."""
     drive, neuron = _drive(module, signal), module.neuron
@@ -98,25 +112,11 @@ def add(draft: Draft, name: str, module: Any, signal: Signal, settle: Callable[[
             f"{tuple(neuron.shape)}"
         )
     settle()
-    scale, steady = neuron.w_scale, getattr(module, "bias", None)
-    if steady is not None:
-        steady = module.pre_hook_fx(steady) if isinstance(module, cuba.Input) else steady
-    neurons = (
-        Cuba(
-            None if isinstance(module, cuba.Affine) else neuron.threshold * scale,
-            neuron.cx_current_decay,
-            neuron.cx_voltage_decay,
-            0 if neuron.norm is None else _array(neuron.norm.bias),
-            0 if steady is None else _array(torch.as_tensor(steady)) * scale,
-        )
-        if getattr(module, "dynamics", True)
-        else Cuba(None, FULL_DECAY, FULL_DECAY)
-    )
     if isinstance(module, cuba.Recurrent):
-        weights = _weights(module.recurrent_synapse, scale)[..., 0, 0]
+        weights = _weights(module.recurrent_synapse, neuron.w_scale)[..., 0, 0]
         drive += Signal.of(name, drive.shape).through(weights)
     windows = isinstance(module, cuba.Input | cuba.Conv | cuba.Pool)
-    return draft.add(name, neurons, drive, dense=not windows).shape
+    return draft.add(name, _neurons(module), drive, dense=not windows).shape
 
 
 def delays(module: Any, shape: Shape) -> np.ndarray:

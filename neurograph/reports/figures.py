@@ -31,6 +31,7 @@ _STYLE: Any = {
     "svg.hashsalt": "neurograph",
     "axes.prop_cycle": cycler(color=COLOURS),
 }
+_MOST_OUTPUTS = 1000  # neurons that are drawn
 _RASTER_DOTS = 4000  # more than this are drawn as a picture inside the SVG
 styled = matplotlib.rc_context(_STYLE)
 
@@ -74,17 +75,22 @@ def activity(run: Run, node: int = 0) -> Figure:
     many = len(events.step) > _RASTER_DOTS
     inputs.scatter(events.step, events.input, s=4, color="#444444", linewidths=0, rasterized=many)
     inputs.set(ylabel="Input", ylim=(-1, network.inputs))
-    for label in range(network.classes):
+    if network.readout:  # the neurons that count towards a class
+        right = np.flatnonzero((network.readout.weights[right] > 0).any(axis=0)).tolist()
+    size, never = spikes.shape[1], network.reads_voltage
+    voltage = voltage if never else voltage / network.populations[name].threshold
+    for label in range(min(size, _MOST_OUTPUTS)):
         look = {"color": COLOURS[1], "zorder": 3} if label in right else {"color": "#8da3b5"}
         for sign, marker in (1, "|"), (-1, "x"):
             steps = np.flatnonzero(spikes[:, label] == sign)
             outputs.scatter(steps, np.full(len(steps), label), marker=marker, s=28, **look)
-        membrane.plot(voltage[:, label] / network.populations[name].threshold[label], lw=1, **look)
-    outputs.set(ylabel="Output neuron", ylim=(-0.7, network.classes - 0.3))
+        membrane.plot(voltage[:, label], lw=1, **look)
+    outputs.set(ylabel="Output neuron", ylim=(-0.7, min(size, _MOST_OUTPUTS) - 0.3))
     outputs.yaxis.get_major_locator().set_params(integer=True)
-    membrane.axhline(1, color="#444444", lw=0.7, ls="--")
-    membrane.set(xlabel="Step", ylabel="Membrane / threshold")
-    membrane.set_ylim(bottom=max(membrane.get_ylim()[0], -3))
+    membrane.set(xlabel="Step", ylabel="Membrane" if never else "Membrane / threshold")
+    if not never:
+        membrane.axhline(1, color="#444444", lw=0.7, ls="--")
+        membrane.set_ylim(bottom=max(membrane.get_ylim()[0], -3))
     return figure
 
 

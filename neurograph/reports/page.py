@@ -14,7 +14,9 @@ from neurograph.reports import (
     decision,
     energy_figures,
     figures,
+    firing,
     graph_picture,
+    inside,
     pareto,
     scores,
     wording,
@@ -46,7 +48,10 @@ def _view(run: Run, title: str) -> dict[str, Any]:
         "network_caption": caption,
         "activity": _picture(figures.activity(run)),
         "thresholds": "training" in report and _picture(figures.thresholds(report)),
-        "encoding": task.name not in OF_NODES and _picture(encoding(run)),
+        "encoding": task.name not in (*OF_NODES, "spikes") and _picture(encoding(run)),
+        "explained": [
+            (e, _picture(inside.neighbourhood(e))) for e in report.get("explanations", ())
+        ],
         "first": task.caption(labels[0], names) if "score" in report else "",
     }
 
@@ -82,6 +87,7 @@ def render(runs: Sequence[Run]) -> bytes:
             wording=wording,
             decision=decision,
             scores=scores,
+            firing=firing,
             most_classes=_CONFUSION_CLASSES,
         )
         .encode()

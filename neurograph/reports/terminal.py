@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +60,12 @@ def show(report: Report) -> None:
     show_energy(report)
 
 
+def show_run(result: dict[str, Any]) -> None:
+    show(result)  # type: ignore[arg-type]
+    folder = result["folder"]
+    say(f"Saved in {folder}. For the full report: neurograph report {shlex.quote(folder)}")
+
+
 def show_energy(report: Report) -> None:
     rows = (
         (
@@ -86,7 +93,8 @@ def show_simulation(result: dict[str, Any]) -> None:
     where = {"lava": "Lava", "emulator": "the emulator", "loihi2": "Loihi 2"}[result["backend"]]
     say(lava_check(result[result["backend"]], result["data"], where))
     task = task_of(result["data"])
-    say(f"{scores.title(task)} on them: {task.shown(result[task.metric]['test'])}.")
+    if task.metric in result:
+        say(f"{scores.title(task)} on them: {task.shown(result[task.metric]['test'])}.")
 
 
 def show_export(result: dict[str, Any]) -> None:

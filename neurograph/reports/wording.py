@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from neurograph.reports.firing import diagnosis
 from neurograph.tasks import TASKS, Task
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ def lava_check(check: Check | None, data: DataSummary, where: str = "Lava") -> s
         f"model's. The first is {noun} {first['node']}, neuron {first['class']} of "
         f"{first.get('population', 'output')}, "
         f"step {first['step']}: expected {first['expected']}, found {first['found']}."
+        + "".join(f" {each}" for each in diagnosis(first))
     )
 
 
@@ -85,9 +87,9 @@ def describe(data: DataSummary) -> str:
     split, task, outputs = data["split"], task_of(data), len(data["class_names"])
     noun = task.noun()
     sizes = "".join(f"{data.get(size):,} {size}, " for size in _SIZES if size in data)
+    taught = f"{split['train']:,} training, {split['validation']:,} validation and "
     return (
         f"{data['name']}: {sizes}{outputs} {task.outputs[outputs > 1]}; "
-        f"{split['train']:,} training, "
-        f"{split['validation']:,} validation and {split['test']:,} test {noun}s"
+        f"{taught * bool(split['train'])}{split['test']:,} test {noun}s"
         f"{', held out inductively' * data['inductive']}."
     )

@@ -83,7 +83,7 @@ def _delays(network: Network, layer: Layer) -> np.ndarray | None:
     if not delays.any():
         return None
     progress.note(
-        f"Spikes into {name} are delayed, and a reset does not clear them. Run one sample at a time."
+        f"Spikes into {name} are delayed, and no reset clears them. Run one sample at a time."
     )
     return delays
 
