@@ -19,7 +19,6 @@ with repairs():
     from lava.magma.core.run_conditions import RunSteps
     from lava.magma.core.run_configs import Loihi2HwCfg, Loihi2SimCfg
     from lava.magma.core.sync.protocols.loihi_protocol import LoihiProtocol
-    from lava.proc.io.sink import Read
     from lava.proc.io.sink import RingBuffer as BufferSink
     from lava.proc.io.source import RingBuffer as BufferSource
     from lava.proc.sparse.models import PyDelaySparseModelBitAcc as DelaySparseModel
@@ -49,7 +48,6 @@ __all__ = [
     "PyLoihiProcessModel",
     "PyOutPort",
     "PyRefPort",
-    "Read",
     "RefPort",
     "RunSteps",
     "Var",
@@ -57,10 +55,3 @@ __all__ = [
     "requires",
     "tag",
 ]
-
-
-def adapters() -> tuple[type, type]:
-    """The Processes that carry spikes onto and off a Loihi chip, from Intel's extension."""
-    from lava.proc.embedded_io.spike import NxToPyAdapter, PyToNxAdapter
-
-    return PyToNxAdapter, NxToPyAdapter

@@ -63,6 +63,18 @@ def prepare_runtime() -> None:
     ReshapePort.get_transform_func_fwd = lambda port: methodcaller("reshape", port.shape)
 
 
+def _convolve(spikes: np.ndarray, weights: np.ndarray, *geometry: Any) -> np.ndarray:
+    """Lava's own convolution, without the channels that are silent, since it loops over them all.
+
+    It keeps its geometry in 8 bits, which under NumPy 2 overflow beside any size above 127.
+    """
+    from lava.proc.conv.utils import conv_scipy
+
+    live = np.union1d(0, np.flatnonzero(spikes.any(axis=(0, 1))))
+    wide = (each.astype(np.int64) for each in geometry)
+    return conv_scipy(spikes[..., live], weights[..., live], *wide).astype(weights.dtype)
+
+
 def connect(blueprint: Mapping[str, Any], ports: Mapping[str, Any], **own: type) -> dict[str, Any]:
     """Make the Processes, feed them from the `ports` of the sources, and return them by name.
 
@@ -82,8 +94,11 @@ def connect(blueprint: Mapping[str, Any], ports: Mapping[str, Any], **own: type)
         source, image = part["source"], part["process"] == "Conv"
         synapses = make(part) if image else make(part, sign_mode=SignMode.MIXED)
         made[f"synapses {number}"] = synapses
+        if image:
+            import_module("lava.proc.conv.utils").conv = _convolve  # type: ignore[attr-defined]
         port = ports[source] if source in ports else made[source].s_out
-        (port.reshape(synapses.s_in.shape) if image else port).connect(synapses.s_in)
+        shape = synapses.s_in.shape
+        (port if port.shape == shape else port.reshape(shape)).connect(synapses.s_in)
         (synapses.a_out.flatten() if image else synapses.a_out).connect(made[part["target"]].a_in)
     return made
 

@@ -15,6 +15,7 @@ from neurograph.features.columns import Columns
 from neurograph.features.given import Given
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
+from neurograph.features.pooling import Pooled
 from neurograph.features.ranges import Ranges
 from neurograph.features.splines import Splines
 from neurograph.kernels.windows import Windows
@@ -45,6 +46,7 @@ _KINDS: dict[str, Any] = {
     "splines": Splines,
     "pairs": Pairs,
     "given": Given,
+    "pooled": Pooled,
     "ranges": Ranges,
     "schema": Schema,
     "column": Column,

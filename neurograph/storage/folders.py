@@ -13,7 +13,11 @@ from neurograph.support.errors import InputError
 
 NETWORK, TEST, REPORT = "network.safetensors", "test.safetensors", "report.json"
 CHECKPOINT = "checkpoint.safetensors"
-PAGES = {"report.html": ownership.PAGE, "report.csv": ownership.REPORT_CSV}
+PAGES = {
+    "report.html": ownership.PAGE,
+    "report.csv": ownership.REPORT_CSV,
+    "repriced.json": ownership.REPORT_JSON,
+}
 _PARTS = {NETWORK: ownership.ARRAYS, TEST: ownership.ARRAYS, REPORT: ownership.REPORT_JSON}
 
 

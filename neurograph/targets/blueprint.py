@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from typing_extensions import NotRequired, TypedDict
 
 from neurograph.network.circuit import Circuit, Compartments, Synapses
 
@@ -33,6 +34,8 @@ class Source(TypedDict):
     size: int
     lines: np.ndarray
     times: np.ndarray
+    image: NotRequired[tuple[int, ...]]  # the shape of the lines, where convolutions read them
+    value: NotRequired[int]  # of each spike, if they are graded
 
 
 class Blueprint(TypedDict):

@@ -56,8 +56,17 @@ class Lava(Target):
         layout = layouts.choose(network, self.layout)
         with self._worker() as worker, progress.bar("Running on Lava", len(trains)) as advance:
             require_exact(network, trains, layout)
-            waves = Input(trains, edges).parts(network, _waves(network, trains, edges, layout))
+            waves = Input(trains, edges).parts(network, self.groups(network, trains, edges))
             return Activity.joined([self._wave(network, w, layout, worker, advance) for w in waves])
+
+    def groups(
+        self, network: Network, trains: SpikeTrains, edges: Edges | None
+    ) -> list[np.ndarray]:
+        """The nodes of each wave."""
+        return _waves(network, trains, edges, layouts.choose(network, self.layout))
+
+    def wave(self, network: Network, given: Input, layout: Layout) -> Wave:
+        return Wave(network, given, layout, self.on_loihi)
 
     def _worker(self) -> AbstractContextManager[LavaWorker]:
         return nullcontext(self.worker) if self.worker else LavaWorker()
@@ -65,7 +74,7 @@ class Lava(Target):
     def states(self, network: Network, given: Input, name: str) -> States:
         layout = layouts.choose(network, self.layout)
         with self._worker() as worker:
-            wave = _Wave(network, given, layout, self.on_loihi)
+            wave = self.wave(network, given, layout)
             wave.run(worker, [(name, variable, 0) for variable in "uv"], lambda _: None)
         neurons = np.s_[:, : network.populations[name].size]
         spikes, u, v = wave.spikes(name), wave.state(name, "u"), wave.state(name, "v")
@@ -85,7 +94,7 @@ class Lava(Target):
         worker: LavaWorker,
         advance: Callable[[float], None],
     ) -> Activity:
-        wave, output = _Wave(network, given, layout, self.on_loihi), network.outputs[0]
+        wave, output = self.wave(network, given, layout), network.outputs[0]
         probes = [(name, "v", 0) for name in network.outputs if network.reads_voltage]
         probes += [(output, "u", network.steps - 1)] * (network.ties == "membrane")
         wave.run(worker, probes, advance)
@@ -105,7 +114,7 @@ class Lava(Target):
         return Activity(network, spikes, events, membrane)
 
 
-class _Wave:
+class Wave:
     """One Lava run. What it records comes back as (nodes, neurons, steps)."""
 
     def __init__(self, network: Network, given: Input, layout: Layout, on_loihi: bool) -> None:
@@ -132,16 +141,22 @@ class _Wave:
             for part in self.parts[name]:
                 times = range(start + first, start + span)
                 self.probes[part, variable] = Probe(part, variable, times)
-        job = Job(
+        job, nodes = self.job(), arranged.turns * arranged.copies
+        self.records = worker.run(job, lambda steps: advance(steps * nodes / job.steps))
+
+    def job(self) -> Job:
+        return Job(
             blueprint(self.built, graded=self.layout == "abreast"),
-            arranged.sources,
-            arranged.steps,
+            self.arranged.sources,
+            self.arranged.steps,
             tuple(self.probes.values()),
             stock=self.layout == "chip",
             on_loihi=self.on_loihi,
         )
-        nodes = arranged.turns * arranged.copies
-        self.records = worker.run(job, lambda steps: advance(steps * nodes / job.steps))
+
+    def fired(self, part: str) -> np.ndarray:
+        """(Lava steps, neurons)."""
+        return self.records.spikes[part]
 
     def _whole(self, name: str, record: Callable[[str], np.ndarray]) -> np.ndarray:
         """The (times, neurons) records of a population's parts, side by side."""
@@ -157,10 +172,7 @@ class _Wave:
     def spikes(self, name: str) -> np.ndarray:
         """A clock's include the gap after each node."""
         arranged, circuit = self.arranged, self.arranged.circuit
-        population, record = (
-            circuit.populations[name],
-            self._whole(name, self.records.spikes.__getitem__),
-        )
+        population, record = circuit.populations[name], self._whole(name, self.fired)
         latency = circuit.lead_in + population.offset - 1
         own = by_node(record, latency, circuit.period, arranged.turns, arranged.copies)
         return own[:, : None if population.clock else self.steps].transpose(0, 2, 1)

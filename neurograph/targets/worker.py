@@ -18,10 +18,13 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+from neurograph.targets.stock_ends import StockEnds
 
 if TYPE_CHECKING:
     from neurograph.targets.blueprint import Blueprint, Source
@@ -49,6 +52,7 @@ class Job:
     probes: tuple[Probe, ...] = ()
     stock: bool = False  # whether the sources and sinks are Lava's own too
     on_loihi: bool = False
+    sinks: tuple[str, ...] | None = None  # the populations whose spikes are taken; by default all
 
 
 class Records(NamedTuple):
@@ -84,11 +88,12 @@ class Worker:
         from neurograph.door.script import connect
         from neurograph.targets.processes import SharedSparse
 
-        ends = _StockEnds(job) if job.stock else _SharedEnds(job)
+        ends = StockEnds(job.steps, job.on_loihi) if job.stock else _SharedEnds(job)
         sources = {name: ends.source(each) for name, each in job.sources.items()}
         ports = {name: port for name, (_, port) in sources.items()}
         made = connect(job.blueprint, ports, SharedSparse=SharedSparse)
-        spikes = {name: ends.sink(made[name].s_out) for name in job.blueprint["populations"]}
+        taken = job.blueprint["populations"] if job.sinks is None else job.sinks
+        spikes = {name: ends.sink(made[name].s_out) for name in taken}
         states = {
             each: ends.probe(getattr(made[each.population], each.variable), each.times)
             for each in job.probes
@@ -98,10 +103,12 @@ class Worker:
         source.create_runtime(config, compile_config={"pypy_channel_size": _CHANNEL_SLOTS})
         self.watched = list(source.runtime._messaging_infrastructure.actors)
         self.send("steps", 0)
-        for done in range(0, job.steps, _REPORT_STEPS):
-            steps = min(_REPORT_STEPS, job.steps - done)
-            source.run(lava.RunSteps(num_steps=steps))
-            self.send("steps", steps)
+        stops = sorted({*range(0, job.steps, _REPORT_STEPS), *ends.pauses, job.steps})
+        for done, stop in pairwise(stops):
+            source.run(lava.RunSteps(num_steps=stop - done))
+            for read in ends.pauses.get(stop, ()):
+                read()
+            self.send("steps", stop - done)
         records = Records(
             {name: get() for name, get in spikes.items()},
             {probe: get() for probe, get in states.items()},
@@ -116,7 +123,7 @@ class _SharedEnds:
     """Sources of events, and sinks that write to shared memory. Each gives a way to read it."""
 
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self.job, self.pauses = job, dict[int, list[Callable[[], None]]]()
 
     def source(self, spikes: Source) -> tuple[Any, Any]:
         """The Process and its port."""
@@ -145,41 +152,6 @@ class _SharedEnds:
 
 def _shared(shape: tuple[int, ...], dtype: str) -> np.ndarray:
     return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize))
-
-
-class _StockEnds(_SharedEnds):
-    """Lava's own buffers, and on a chip Intel's adapters."""
-
-    def _through(self, side: int, port: Any) -> Any:
-        from neurograph.door import runtime as lava
-
-        if not self.job.on_loihi:
-            return port
-        adapter = lava.adapters()[side](shape=port.shape)
-        port.connect(adapter.inp)
-        return adapter.out
-
-    def source(self, spikes: Source) -> tuple[Any, Any]:
-        from neurograph.door.script import buffered
-
-        source = buffered(spikes, 0, self.job.steps, self.job.steps)
-        return source, self._through(0, source.s_out)
-
-    def sink(self, port: Any) -> Callable[[], np.ndarray]:
-        from neurograph.door import runtime as lava
-
-        sink = lava.BufferSink(shape=port.shape, buffer=self.job.steps)
-        self._through(1, port).connect(sink.a_in)
-        return lambda: sink.data.get().T.astype("int8")
-
-    def probe(self, variable: Any, times: range) -> Callable[[], np.ndarray]:
-        from neurograph.door import runtime as lava
-
-        steps, once = self.job.steps, len(times) == 1
-        interval, offset = (steps, times[0] - 1) if once else (1, 0)
-        reader = lava.Read(buffer=steps // interval, interval=interval, offset=offset)
-        reader.connect_var(variable)
-        return lambda: reader.data.get().T[[0] if once else np.subtract(times, 1)]
 
 
 def end_group() -> None:

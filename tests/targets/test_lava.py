@@ -115,6 +115,7 @@ def test_memory_does_not_grow_with_the_waves(monkeypatch):
         return records
 
     monkeypatch.setattr(lava.LavaWorker, "run", measured)
+    monkeypatch.setattr(lava.layouts, "shared", lambda *_: False)
     monkeypatch.setattr(lava, "_WAVE_SYNAPSES", 4_000_000)  # over 20 MB of them
     assert Lava().run(chained(2, [only]), encode(np.ones((2400, 200)), 2)).output().any()
     assert len(sizes) >= 12 and sizes[10] - sizes[2] < 80e6
