@@ -5,6 +5,11 @@ import numpy as np
 import torch
 
 from neurograph.door.slayer import MeanOnlyBatchNorm, cuba
+from neurograph.evaluation.models import against_module
+from neurograph.importers import imported
+from neurograph.importers.given import as_graph, as_trains
+from neurograph.network.emulator import emulate
+from neurograph.targets.target import Input
 
 CUBA = {"threshold": 1.25, "current_decay": 0.25, "voltage_decay": 0.1}
 NORMED = CUBA | {"norm": MeanOnlyBatchNorm}
@@ -94,3 +99,19 @@ def random_stock(seed, for_netx=False):
         blocks.append(cuba.Dense(neurons(), hidden, 6, **options()))
     blocks += [cuba.Average(3)] * (not for_netx and between(0, 1))
     return taught(Stock(*blocks), spikes), spikes
+
+
+def output_of(model, spikes, graph=None, dt=None):
+    """The network that `deploy` makes, and its output on the emulator."""
+    trains, shape = as_trains(spikes)
+    source = imported(model, trains, shape, as_graph(graph), dt)
+    return source.network, emulate(source.network, trains, source.edges).output()
+
+
+def compared(model, spikes, graph=None, file=None):
+    """How `deploy` finds a module, or a file of it, to compare with that module."""
+    trains, shape = as_trains(spikes)
+    source = imported(model, trains, shape, as_graph(graph))
+    network = imported(file, trains, shape).network if file else source.network
+    given = Input(trains, source.edges)
+    return against_module(source.module, emulate(network, *given), given)[1]
