@@ -11,8 +11,8 @@ from pathlib import Path
 
 COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 # An idle thread of GNU OpenMP spins 300,000 times, for milliseconds, on a core that another
-# process needs. A few thousand spins still bridge the gap from one kernel to the next.
-_WAITING = {"OMP_WAIT_POLICY": "passive", "GOMP_SPINCOUNT": "2000"}
+# process needs. A few hundred spins still bridge the gap from one kernel to the next.
+_WAITING = {"OMP_WAIT_POLICY": "passive", "GOMP_SPINCOUNT": "500"}
 _BLAS_WAITING = "16"  # 2^16 cycles, in place of 2^28
 
 

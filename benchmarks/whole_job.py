@@ -1,0 +1,109 @@
+"""Time whole commands, from process start to exit, and write that table of docs/speed.md.
+
+    python benchmarks/whole_job.py [script] [together] [predict] [first]
+
+Run it on an otherwise idle machine. The commands see no variable that sets threads.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from neurograph.data.datasets import find
+from neurograph.reports.markdown import fill_section, markdown_table
+from neurograph.support.threads import cores
+
+ROOT = Path(__file__).parents[1]
+SCRATCH = tempfile.TemporaryDirectory()
+PLAIN = {k: v for k, v in os.environ.items() if not re.match("G?OMP|MKL|OPENBLAS|NUMBA_NUM", k)}
+_ROUNDS = 3
+_GCN = """
+import sys, torch
+from torch_geometric import io, nn, transforms
+data = transforms.NormalizeFeatures()(io.read_planetoid_data(*sys.argv[1:]))
+model = nn.GCN(data.num_features, 16, 2, int(data.y.max()) + 1, dropout=0.5)
+optimiser = torch.optim.Adam(model.parameters(), 0.01, weight_decay=5e-4)
+for _ in range(200):
+    optimiser.zero_grad()
+    logits = model.train()(torch.nn.functional.dropout(data.x), data.edge_index)
+    torch.nn.functional.cross_entropy(logits[data.train_mask], data.y[data.train_mask]).backward()
+    optimiser.step()
+    with torch.no_grad():
+        right = model.eval()(data.x, data.edge_index).argmax(1) == data.y
+    score = right[data.val_mask].float().mean().item()
+"""
+
+Command = list[object]
+Row = tuple[str, float, str, float]  # a job and its seconds, then what it is compared with
+
+
+def run(data: object, folder: str = "run") -> Command:
+    out = Path(SCRATCH.name, folder)
+    return ["-m", "neurograph", "run", data, "--device", "cpu", "--out", out, "--overwrite"]
+
+
+def at_once(*commands: Command, **variables: str) -> float:
+    started, quiet = time.perf_counter(), {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    running = [
+        subprocess.Popen([sys.executable, *map(str, each)], env=PLAIN | variables, **quiet)
+        for each in commands
+    ]
+    for process in running:
+        errors = process.communicate()[1]
+        if process.returncode:
+            sys.exit(errors.decode())
+    return time.perf_counter() - started
+
+
+def medians(*jobs: list[Command]) -> list[float]:
+    """The jobs take turns, after the first has warmed the caches."""
+    at_once(*jobs[0])
+    rounds = [[at_once(*job) for job in jobs] for _ in range(_ROUNDS)]
+    return [statistics.median(each) for each in zip(*rounds, strict=True)]
+
+
+def script() -> Iterator[Row]:
+    for name in "cora", "pubmed":
+        ours, theirs = medians([run(name)], [["-c", _GCN, find(name), name]])
+        yield f"`run {name}`", ours, "a PyG script that only trains a GCN", theirs
+
+
+def together() -> Iterator[Row]:
+    one, two = medians([run("cora")], [run("cora"), run("cora", "other")])
+    yield "Two `run cora` at once", two, "one", one
+
+
+def predict() -> Iterator[Row]:
+    graph, folder = ROOT / "tests/stored/graph", Path(SCRATCH.name, "run")
+    at_once(run(graph))
+    command = ["-m", "neurograph", "predict", folder, graph, "--to", folder / "answers.csv"]
+    bare = "import numpy, scipy.sparse, pandas"
+    ours, theirs = medians([[*command, "--overwrite"]], [["-c", bare]])
+    yield "`predict` for 90 nodes", ours, f"`{bare}`", theirs
+
+
+def first() -> Iterator[Row]:
+    empty = str(Path(SCRATCH.name, "kernels"))
+    cold, warm = (at_once(run("cora"), NUMBA_CACHE_DIR=empty) for _ in range(2))
+    yield "The first `run cora`, which compiles", cold, "the second", warm
+
+
+if __name__ == "__main__":
+    parts = {each.__name__: each for each in (script, together, predict, first)}
+    rows = [
+        [job, f"{ours:.1f}", other, f"{theirs:.1f}", f"{ours / theirs:.2f}x"]
+        for part in sys.argv[1:] or parts
+        for job, ours, other, theirs in parts[part]()
+    ]
+    table = markdown_table(["Job", "s", "Compared with", "s", "Time taken"], rows)
+    print(table := f"{table}\n\nMeasured on {cores()} cores.")
+    if not sys.argv[1:]:
+        fill_section(ROOT / "docs" / "speed.md", "whole", table)
