@@ -11,9 +11,11 @@ import numpy as np
 from neurograph.data import Schema
 from neurograph.features import Levels, Preprocessing
 from neurograph.features.cleaning import without_features, without_unit
+from neurograph.features.given import Given
 from neurograph.features.matching import Match, with_columns
 from neurograph.features.pairs import Pairs
 from neurograph.features.pixels import Pixels
+from neurograph.features.pooling import Pooled
 from neurograph.features.ranges import Ranges
 from neurograph.features.rates import Rates
 from neurograph.features.splines import Splines
@@ -27,7 +29,7 @@ from neurograph.training.recipe import Recipe
 if TYPE_CHECKING:
     from scipy import sparse
 
-Inputs = Levels | Preprocessing | Pixels | Splines | Pairs
+Inputs = Levels | Preprocessing | Pixels | Splines | Pairs | Pooled | Given
 _BATCH_VALUES, _LARGEST_BATCH = 2**25, 2**16
 
 
@@ -73,16 +75,20 @@ class Classifier:
         return self.preprocessing.rates(data, self.network.steps)
 
     def edges(self, data: Any) -> Edges | None:
-        return Edges.of(data.adjacency) if self.network.uses_edges else None
+        if isinstance(self.preprocessing, Pooled):
+            return Edges.of_graphs(data, self.preprocessing.usual_nodes)
+        return Edges.of_graph(data) if self.network.uses_edges else None
 
     def trains(self, rates: Rates, rows: np.ndarray) -> SpikeTrains:
+        if rates.timed:
+            return encode(rates.of(rows), self.recipe.steps, "listed", nodes=rows)
         return encode_as(self.recipe, rates.of(rows), self.seed, rows)
 
     def batches(self, rates: Rates, rows: np.ndarray) -> Iterator[SpikeTrains]:
         """The input of those rows, a bounded batch at a time; or that of a whole graph at once."""
         network = self.network
         if network.uses_edges:
-            yield self.trains(rates, np.arange(rates.samples))
+            yield self.trains(rates, np.arange(rates.nodes))
             return
         widest = max(
             network.classes * network.steps, *(p.size for p in network.populations.values())

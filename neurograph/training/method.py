@@ -19,13 +19,14 @@ from neurograph.features.rates import Rates
 from neurograph.network.activity import Activity
 from neurograph.network.emulator import emulate
 from neurograph.nn import SpikingClassifier
+from neurograph.nn.deep import DeepNetwork
 from neurograph.spikes import SpikeTrains
 from neurograph.support.stopwatch import Stopwatch
 from neurograph.tasks import Task
 from neurograph.tasks.readout import decide
 from neurograph.training.checkpoint import Checkpoint
 from neurograph.training.classifier import Classifier, Inputs
-from neurograph.training.devices import faster_device, torch_device
+from neurograph.training.devices import failing_clearly, faster_device, torch_device
 from neurograph.training.learner import History
 from neurograph.training.recipe import Recipe, load_recipe
 from neurograph.training.trainer import Trainer
@@ -99,7 +100,7 @@ class Plan(NamedTuple):
 @dataclass(frozen=True)
 class Candidate:
     classifier: Classifier
-    model: SpikingClassifier
+    model: SpikingClassifier | DeepNetwork
     history: History
     rates: Rates  # of the data that it was trained on
 
@@ -142,12 +143,15 @@ class Method(ABC):
                     lambda: trainer.examples.inputs(first, 0),
                     trainer.epochs * trainer.batches,
                 )
-            trainer.network.to(self.device)
-            history = trainer.fit(self.job.checkpoint, stage)
-            trainer.model.cpu().eval()
+            with failing_clearly(self.device):
+                trainer.network.to(self.device)
+                history = trainer.fit(self.job.checkpoint, stage)
+                trainer.model.cpu().eval()
         return history
 
-    def classifier(self, model: SpikingClassifier, inputs: Inputs, recipe: Recipe) -> Classifier:
+    def classifier(
+        self, model: SpikingClassifier | DeepNetwork, inputs: Inputs, recipe: Recipe
+    ) -> Classifier:
         names = self.job.data.class_names, self.job.data.feature_names
         parts = model.export(recipe.steps), inputs, recipe, self.job.seed, *names
         return Classifier(*parts, calibration=self.job.task.calibration)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     Field,
@@ -27,7 +27,7 @@ from neurograph.tasks import TASKS, Task
 from neurograph.tasks.task import Objective
 
 MAX_STEPS = 16384
-_ENCODED = [task for task in TASKS if task not in OF_NODES]
+_ENCODED = [task for task in TASKS if task not in (*OF_NODES, "spikes")]
 
 
 class Training(Objective):
@@ -84,6 +84,25 @@ class EdgeLayer(Settings):
     spike_cost: NonNegativeFloat = 0.001  # the loss of each spike that a node fires
 
 
+class Deep(Settings):
+    """Networks of several layers that take turns, and hear the layer before at the neighbours."""
+
+    layers: tuple[Annotated[int, Field(ge=1, le=32)], ...] = (4, 10)  # the depths that are tried
+    neurons: int = Field(default=16, ge=1, le=1024)  # a layer; at least twice the classes
+    window: int = Field(default=5, ge=1, le=64)  # the steps of a layer's turn
+    steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)  # if given, the turns share these
+    homophily: float = 0.2  # a graph with less is worth trying them on
+    epochs: PositiveInt = 300
+    learning_rate: PositiveFloat = 0.02
+    noise: NonNegativeFloat = 0.3  # in spikes, on each count
+    spike_cost: NonNegativeFloat = 0.0003
+    # These three count in full only where there are as many inputs as labels.
+    input_dropout: float = Field(default=0.8, ge=0, lt=1)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+    weight_decay: NonNegativeFloat = 3.0  # of the first layer, divided by the number of labels
+    gain: float = 1.0
+
+
 def _refuse_in_spikes(fields: Mapping[str, object]) -> None:
     if changed := [name for name, given in fields.items() if given]:
         raise ValueError(
@@ -94,7 +113,7 @@ def _refuse_in_spikes(fields: Mapping[str, object]) -> None:
 
 class Recipe(Settings):
     name: str = "custom"
-    predicts: Literal["nodes", "regression", "multilabel"] = "nodes"  # set from a graph's targets
+    predicts: Literal["nodes", "regression", "multilabel", "graphs", "spikes"] = "nodes"
     steps: int = Field(default=32, ge=1, le=MAX_STEPS)
     encoder: Literal["bernoulli", "rate", "if", "once"] = "rate"
     features: Features = Features()
@@ -103,6 +122,7 @@ class Recipe(Settings):
     teachers: tuple[Teacher, ...] = ()
     search: Search | None = None
     edges: EdgeLayer | None = None
+    deep: Deep | None = None
 
     @model_validator(mode="after")
     def _search_fits_scaling(self) -> Recipe:
@@ -139,6 +159,12 @@ class Recipe(Settings):
             "search.new_nodes": search.new_nodes,
         }
         _refuse_in_spikes(others)
+        return self
+
+    @model_validator(mode="after")
+    def _pools_in_spikes(self) -> Recipe:
+        if self.predicts == "graphs" and not self.deep:
+            raise ValueError('predicts = "graphs" needs the table deep')
         return self
 
     @property
@@ -190,8 +216,8 @@ class EncoderRecipe(Recipe):
     def _is_one_task(self) -> EncoderRecipe:
         if sum(getattr(self, task) is not None for task in _ENCODED) != 1:
             raise ValueError(f"a recipe has at most one of the tables {', '.join(_ENCODED)}")
-        if self.teachers or self.search or self.edges or self.features != Features():
-            raise ValueError("features, edges, teachers and search are for nodes only")
+        if self.teachers or self.search or self.edges or self.deep or self.features != Features():
+            raise ValueError("features, edges, deep, teachers and search are for nodes only")
         if self.ratings and self.training.loss != "cross-entropy":
             raise ValueError("ratings need the cross-entropy loss")
         if (
