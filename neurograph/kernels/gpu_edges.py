@@ -7,7 +7,7 @@ Tensors are (steps, nodes, channels), and a program takes a tile of `ROWS` slots
 from __future__ import annotations
 
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,8 +39,7 @@ class Tiles:
 
     @classmethod
     def of(cls, matrix: sparse.spmatrix, device: torch.device | str) -> Tiles:
-        matrix = sparse.csr_matrix(matrix, dtype=np.float32, copy=True)
-        matrix.eliminate_zeros()
+        matrix = sparse.csr_matrix(matrix, dtype=np.float32)
         starts, lengths = matrix.indptr, np.diff(matrix.indptr)
         hubs, others = np.split(np.argsort(-lengths, kind="stable"), [np.sum(lengths > HUB)])
         cuts = starts[hubs, None] + lengths[hubs, None] * np.arange(ROWS + 1) // ROWS
@@ -54,6 +53,10 @@ class Tiles:
         )
         arrays = slots.astype(starts.dtype), matrix.indices, matrix.data
         return cls(len(lengths), len(hubs), *(torch.tensor(each, device=device) for each in arrays))
+
+    def holding(self, values: np.ndarray) -> Tiles:
+        """With other values for the same entries."""
+        return replace(self, values=torch.from_numpy(values).to(self.values))
 
     def __len__(self) -> int:
         return len(self.slots) // ROWS
@@ -69,7 +72,7 @@ class Tiles:
             )
 
     def __matmul__(self, dense: torch.Tensor) -> torch.Tensor:
-        """The plain product with a (columns, channels) tensor, without a gradient."""
+        """The product with a (columns, channels) tensor, without a gradient."""
         result = dense.new_empty((self.rows, dense.shape[1]))
         self.launch(send, result.shape, 1, dense.contiguous(), None, result)
         return result
@@ -81,7 +84,8 @@ _HELD: dict[tuple[int, torch.device], tuple[Tiles, Tiles]] = {}
 def held(coefficients: sparse.csr_matrix, device: torch.device) -> tuple[Tiles, Tiles]:
     """The edges into and out of each node. They stay on the device while the matrix lives."""
     if (key := (id(coefficients), device)) not in _HELD:
-        inside = coefficients[: coefficients.shape[1]]
+        inside = coefficients[: coefficients.shape[1]].copy()
+        inside.eliminate_zeros()
         _HELD[key] = Tiles.of(inside.T, device), Tiles.of(inside, device)
         weakref.finalize(coefficients, _HELD.pop, key)
     return _HELD[key]

@@ -43,6 +43,15 @@ def delivered(raster: torch.Tensor, gains: torch.Tensor, route: Route, fast: boo
     return drive.to(raster.device)
 
 
+def counted(counts: torch.Tensor, gains: torch.Tensor, route: Route) -> torch.Tensor:
+    """What `delivered` adds up to over the steps, from (nodes, neurons) spike counts."""
+    counts, matrix = counts.detach(), route.coefficients
+    if not counts.is_cpu:
+        return delivered(counts[None], gains, route, True)[0]
+    parts = matrix.indptr, matrix.indices, matrix.data
+    return torch.from_numpy(edge_kernels.counted(parts, gains.numpy(), counts.numpy()))
+
+
 def recurrent(
     block: Any, drive: torch.Tensor, gains: torch.Tensor, route: Route, steps: int
 ) -> tuple[torch.Tensor, torch.Tensor]:

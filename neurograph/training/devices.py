@@ -8,12 +8,10 @@ from contextlib import contextmanager
 
 import torch
 
-from neurograph.nn import SpikingClassifier
-from neurograph.spikes import SpikeTrains
 from neurograph.support import progress
 from neurograph.support.errors import InputError
 
-CPU = torch.device("cpu")
+CPU, GPU = torch.device("cpu"), torch.device("cuda")
 _WORTH_TRYING = 20.0  # seconds of training on the CPU; starting a GPU takes several
 _MARGIN = 1.5
 _TIMED = 3
@@ -50,7 +48,7 @@ def cause(error: Exception) -> str:
 
 
 def _trial(
-    model: SpikingClassifier, batch: Callable[[], SpikeTrains], device: torch.device
+    model: torch.nn.Module, forward: Callable[[], torch.Tensor], device: torch.device
 ) -> tuple[float, torch.Tensor]:
     """The seconds that one batch takes forward and backward, and its spikes. Nothing is learned."""
     seconds = []
@@ -58,7 +56,7 @@ def _trial(
         model.to(device)
         for _ in range(_TIMED + 1):
             started = time.perf_counter()
-            spikes = model(batch())
+            spikes = forward()
             spikes.sum().backward()
             spikes = spikes.detach().cpu()  # this waits for the device
             seconds.append(time.perf_counter() - started)
@@ -69,18 +67,21 @@ def _trial(
 
 
 def faster_device(
-    model: SpikingClassifier, batch: Callable[[], SpikeTrains], updates: int, gpu: str = "cuda"
+    model: torch.nn.Module, forward: Callable[[], torch.Tensor], updates: int, exact: bool = True
 ) -> torch.device:
-    """The GPU, if on this model it is clearly faster than the CPU and fires the same spikes."""
-    seconds, spikes = _trial(model, batch, CPU)
+    """The GPU, if it is clearly faster than the CPU on a batch that `forward` runs.
+
+    If the model is `exact`, the GPU must also fire the same spikes.
+    """
+    seconds, spikes = _trial(model, forward, CPU)
     if seconds * updates < _WORTH_TRYING:
         return CPU
     try:
-        gpu_seconds, gpu_spikes = _trial(model, batch, torch.device(gpu))
+        gpu_seconds, gpu_spikes = _trial(model, forward, GPU)
     except Exception as error:  # a driver or its compiler must not stop the training
         progress.note(f"Training on the CPU, since the GPU failed ({cause(error)}).")
         return CPU
-    if not torch.equal(spikes, gpu_spikes):
+    if exact and not torch.equal(spikes, gpu_spikes):
         progress.note("Training on the CPU, since the GPU fired other spikes.")
         return CPU
-    return torch.device(gpu) if _MARGIN * gpu_seconds < seconds else CPU
+    return GPU if _MARGIN * gpu_seconds < seconds else CPU

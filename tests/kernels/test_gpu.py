@@ -2,6 +2,7 @@
 
 import gc
 import os
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -109,6 +110,8 @@ def check_edges(device, nodes, steps, widths):
     matrix, dense = route.coefficients[:5], torch.randn(nodes, 3)
     product = gpu_edges.Tiles.of(matrix, device) @ dense.to(device)
     assert_close([torch.from_numpy(matrix @ dense.numpy())], [product])
+    doubled = gpu_edges.Tiles.of(matrix, device).holding(2 * matrix.data) @ dense.to(device)
+    assert torch.equal(doubled, 2 * product)
 
 
 @modern
@@ -187,10 +190,12 @@ def test_a_deep_network_on_a_card_is_the_cpus_and_repeats_itself():
 
 
 @on_a_card
-@pytest.mark.parametrize("recipe", ["default", "precomputed"])
-def test_a_network_trained_on_a_card_verifies_on_lava(graph, recipe):
-    report = neurograph.run(
-        graph, recipe=recipe, changes=QUICK, device="cuda", baselines=False
-    ).report
+@pytest.mark.parametrize("kind", ["default", "precomputed", "deep"])
+def test_a_network_trained_on_a_card_verifies_on_lava(graph, kind):
+    options = {"recipe": kind, "changes": QUICK}
+    if kind == "deep":
+        graph = replace(graph, arcs=sparse.triu(graph.adjacency, format="csr"))
+        options = {"changes": QUICK | {"deep.layers": [2]}}
+    report = neurograph.run(graph, device="cuda", baselines=False, **options).report
     assert report["training"]["device"] == "cuda" and report["accuracy"]["test"] > 0.7
     assert report["lava"]["spikes"] > 0 == report["lava"]["mismatched_spikes"]

@@ -28,10 +28,11 @@ def test_the_gpu_is_chosen_only_if_faster_exact_and_worth_it(
     assert devices.faster_device(None, None, updates).type == chosen
 
 
-def test_a_gpu_that_fails_leaves_the_model_as_it_was():
+def test_a_gpu_that_fails_leaves_the_model_as_it_was(monkeypatch):
+    monkeypatch.setattr(devices, "GPU", torch.device("cuda:99"))
     model, trains = SpikingClassifier(9, 3, Neurons(threshold=0.1)), encode(np.ones((4, 9)), 8)
     before = model.spikes(trains)
-    assert devices.faster_device(model, lambda: trains, 10**9, "cuda:99").type == "cpu"
+    assert devices.faster_device(model, lambda: model(trains), 10**9).type == "cpu"
     assert before.any() and torch.equal(model.spikes(trains), before)
     assert all(each.grad is None for each in model.parameters())
 
@@ -42,7 +43,7 @@ def test_a_gpu_that_is_listed_but_fails_ends_only_a_run_that_asked_for_it(
 ):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 100)
     monkeypatch.setattr("neurograph.training.method.torch_device", _listed)
-    monkeypatch.setattr(devices.faster_device, "__defaults__", ("cuda:99",))
+    monkeypatch.setattr(devices, "GPU", torch.device("cuda:99"))
     monkeypatch.setattr(devices, "_WORTH_TRYING", 0)
     options = {"changes": QUICK, "device": device, "baselines": False}
     if device == "auto":
