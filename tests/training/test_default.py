@@ -74,3 +74,20 @@ def test_an_imitation_mixes_columns_and_keeps_who_links_to_whom(seed):
     assert ((found - 1) % 24 == np.arange(24)).all() and 0.3 < np.mean(found == values) < 0.7
     before, after = (members.T @ each.adjacency @ members for each in (graph, made))
     assert np.array_equal(after, after[0, 0] / before[0, 0] * before) and after.sum() > before.sum()
+
+
+def test_label_propagation_is_matched_where_features_tell_nothing_but_only_on_that_graph(tmp_path):
+    whole = noisy_graph(450)
+    values = np.random.default_rng(0).standard_normal((450, 3))
+    whole = replace(whole, features=sparse.csr_matrix(values, dtype=np.float32))
+    old = whole.subgraph(np.arange(400))
+    report = neurograph.train(old, changes=QUICK | {"deep": None}, out=tmp_path / "run").report
+    rival = report["simple_baselines"]["label_propagation"]["test"]
+    assert report["accuracy"]["test"] >= rival - 0.02 > 0.9
+    names = np.array(whole.class_names)[whole.labels]
+    assert np.mean(neurograph.predict(tmp_path / "run", whole).classes[400:] == names[400:]) > 0.85
+    known = neurograph.open_run(tmp_path / "run").classifier.preprocessing.known
+    order = np.random.default_rng(1).permutation(400)
+    other = replace(old, adjacency=old.adjacency[order][:, order])
+    shuffled, stranger = (known.extended(e).features[:, 3:] for e in (old.subgraph(order), other))
+    assert np.array_equal(shuffled.indices, order) and stranger.nnz == 0
