@@ -1,8 +1,9 @@
 """Train the default recipe on the papers' graphs, and write its tables in docs/results.md.
 
-    python benchmarks/default.py [--out runs/default] [--jobs N]
+    python benchmarks/default.py [--out runs/default] [--jobs N] [--costs]
 
 Every finished trial is stored in --out, so the command can be stopped and repeated.
+The table of costs is of seed 0, and --costs makes only that one.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from pathlib import Path
 from statistics import geometric_mean, mean
 
 from neurograph.experiments.sweeping import Trial
-from neurograph.experiments.trials import Result, aggregate, run_tasks
+from neurograph.experiments.trials import Result, aggregate, leaves, run_tasks
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.reports.wording import quantity
 from neurograph.support.settings import read_toml
@@ -26,18 +27,17 @@ COSTS = {
     "Input spikes": "events.input_spikes",
     "Synaptic operations": "events.synaptic_ops",
     "Of which along edges": "events.edge_synaptic_ops",
-    "Loihi 1": "energy.loihi1.joules_per_node",
-    "Pipeline with Loihi 1": "energy.loihi1.pipeline_joules_per_node",
-    "Cheapest GPU pipeline as accurate": "verdict.pipeline.gpu_joules_per_node",
+    "With Loihi 1": "energy.loihi1.pipeline_joules_per_node",
+    "On the cheapest GPU": "verdict.pipeline.gpu_joules_per_node",
 }
 
 
-def trials(folder: Path, jobs: int | None) -> dict[tuple[str, bool], list[Result]]:
+def trials(folder: Path, jobs: int | None, only_costs: bool) -> dict[tuple[str, bool], list[Result]]:
     """By graph and setting. Seed 0 of the transductive setting also runs on Lava."""
     wanted = [
         Trial(data, seed=seed, inductive=new, verify=EVERY_NODE * (seed == 0 and not new))
-        for seed in range(SEEDS)
-        for new in (True, False)
+        for seed in range(1 if only_costs else SEEDS)
+        for new in ([False] if only_costs else [True, False])
         for data in GRAPHS
     ]
     found: dict[tuple[str, bool], list[Result]] = {}
@@ -63,14 +63,20 @@ def accuracy(means: dict[tuple[str, bool], Result]) -> str:
     return markdown_table(header.split("; "), rows)
 
 
-def costs(means: dict[tuple[str, bool], Result]) -> str:
-    values = {data: [means[data, False][key]["mean"] for key in COSTS.values()] for data in GRAPHS}
-    values["Geometric mean"] = list(map(geometric_mean, zip(*values.values(), strict=True)))
-    rows = [
-        [name, *(f"{count:,.0f}" for count in row[:3]), *map(quantity, row[3:])]
-        for name, row in values.items()
+def costs(results: dict[str, Result]) -> str:
+    rows, values = [], []
+    for data, result in results.items():
+        values.append([dict(leaves(result))[key] for key in COSTS.values()])
+        winner = {"chip": "Loihi 1", "gpu": "GPU"}.get(result["verdict"]["pipeline"]["winner"])
+        unfit = "; does not fit Loihi 1" * (not result["energy"]["loihi1"]["fits"])
+        rows.append([data, (winner or "Too close to call") + unfit])
+    rows.append(["Geometric mean", ""])
+    values.append(list(map(geometric_mean, zip(*values, strict=True))))
+    cells = [
+        [name, *(f"{count:,.0f}" for count in row[:3]), *map(quantity, row[3:]), winner]
+        for (name, winner), row in zip(rows, values, strict=True)
     ]
-    return markdown_table(["Graph", *COSTS], rows)
+    return markdown_table(["Graph", *COSTS, "Winner"], cells)
 
 
 def exactness(results: list[Result]) -> str:
@@ -93,9 +99,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/default"))
     parser.add_argument("--jobs", type=int)
+    parser.add_argument("--costs", action="store_true")
     arguments = parser.parse_args()
-    found = trials(arguments.out, arguments.jobs)
-    means = {key: aggregate(results) for key, results in found.items()}
-    everything = [each for results in found.values() for each in results]
-    fill_section(PAGE, "accuracy", f"{accuracy(means)}\n\n{exactness(everything)}")
-    fill_section(PAGE, "costs", costs(means))
+    found = trials(arguments.out, arguments.jobs, arguments.costs)
+    fill_section(PAGE, "costs", costs({data: found[data, False][0] for data in GRAPHS}))
+    if not arguments.costs:
+        means = {key: aggregate(results) for key, results in found.items()}
+        everything = [each for results in found.values() for each in results]
+        fill_section(PAGE, "accuracy", f"{accuracy(means)}\n\n{exactness(everything)}")

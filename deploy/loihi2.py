@@ -16,6 +16,7 @@ parser.add_argument("--simulate", action="store_true")
 arguments = parser.parse_args()
 
 run = neurograph.open_run(arguments.folder)
+print(f"It takes at least {run.report['fit']['loihi2']['cores']} cores.")
 for broken in run.report["fit"]["loihi2"]["violations"]:
     print(f"Does not fit: {broken['limit']} is {broken['value']}; {broken['fix']}.")
 

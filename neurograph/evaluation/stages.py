@@ -155,7 +155,8 @@ class Job:
     def for_chip(self, values_read: float) -> list[Stage]:
         """The host sends spikes as addresses or as a raster of bits, whichever is smaller."""
         network, raw = self.network, self.raw
-        sent = min(WORD * self.events.input_spikes, raw.nodes * network.inputs * network.steps / 8)
+        raster = raw.nodes * network.inputs * self.load.input_steps / 8
+        sent = min(WORD * self.events.input_spikes, raster)
         reach = query_samples(network, self.load)
         encoding = Stage(1, self.host.encoding, sent + 2 * raw.own_edge_bytes, reach=reach)
         return [*self._after_host(encoding), Stage(1, values_read, WORD * (values_read + 1))]

@@ -63,6 +63,7 @@ class Load:
     most_lines: int = 0
     degree: float = 0.0  # the edges into a node
     most_degree: int = 0
+    input_steps: int = 1  # up to the last at which an input spikes
     nodes_per_sample: float = 1.0  # more, where the samples are small graphs that run as one
     traffic: Traffic | None = None  # of a graph that is small enough to partition
 
@@ -82,7 +83,7 @@ class Load:
                 traffic = Traffic(edges, lines, spikes)
         means = {name: float(each.mean()) for name, each in spikes.items()}
         sizes = float(lines.mean()), int(lines.max()), float(degrees.mean()), int(degrees.max())
-        return cls(len(trains), means, peak, *sizes, traffic=traffic)
+        return cls(len(trains), means, peak, *sizes, trains.trimmed().steps, traffic=traffic)
 
     @property
     def samples(self) -> int:

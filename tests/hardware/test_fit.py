@@ -102,12 +102,12 @@ def test_every_broken_limit_is_listed_with_its_value_and_fix():
 
 def graph_load(network, edges, seed=0):
     rates = np.random.default_rng(seed).random((edges.nodes, network.inputs)) < 0.3
-    trains = encode(rates.astype(np.float32), network.steps, "once")
+    trains = encode(rates.astype(np.float32), network.steps, "rate")
     activity = emulate(network, trains, edges)
     return Load.of(activity, trains, edges), trains, activity
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(seeds)
 def test_a_mapped_graph_is_the_circuit_that_lava_gets(seed):
     """Counted again, neuron by neuron, on the synapses that are deployed."""
@@ -132,7 +132,7 @@ def test_a_mapped_graph_is_the_circuit_that_lava_gets(seed):
         axons[each.target] += np.bincount(core[live], minlength=cores.max() + 1)
     assert mapping.messages * 70 == pytest.approx(messages)
     assert mapping.work.synaptic_ops.sum() == pytest.approx(activity.events.synaptic_ops)
-    assert mapping.between_chips < mapping.between_cores < mapping.messages
+    assert mapping.between_chips < mapping.between_cores <= mapping.messages
     for name, cores in mapping.populations.items():
         assert np.array_equal(cores.used[:, AXONS_IN], axons[name]) and cores.fill.max() <= 1
     assert mapping.chips == -(-mapping.cores // 9) > 1

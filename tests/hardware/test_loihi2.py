@@ -41,7 +41,7 @@ def test_a_graph_shares_its_weights_and_is_read_as_state(trained):
 
 
 def test_recorders_and_shared_weights_keep_every_spike(trained, monkeypatch):
-    """131 nodes are wider than Lava's 8-bit geometry, and 25 steps are more than a recorder holds."""
+    """131 nodes overflow Lava's 8-bit geometry, and 25 steps are more than a recorder holds."""
     few_counters(monkeypatch)
     network, given = on_graph(trained, 131, 25)
     expected = emulate(network, *given)
