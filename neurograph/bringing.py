@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,9 +21,10 @@ from neurograph.evaluation.populations import firing
 from neurograph.evaluation.summary import versions
 from neurograph.features.given import Given
 from neurograph.hardware.profiles import Devices
-from neurograph.importers import imported, is_module
+from neurograph.importers import Imported, imported, is_module
 from neurograph.importers.given import as_graph, as_labels, as_trains
 from neurograph.network.activity import Activity
+from neurograph.network.edges import Edges
 from neurograph.network.emulator import emulate
 from neurograph.reports.wording import describe
 from neurograph.storage.folders import claim
@@ -36,7 +39,10 @@ from neurograph.targets.supervisor import LavaWorker
 from neurograph.targets.target import Input
 from neurograph.tasks import Task
 from neurograph.training.classifier import Classifier
-from neurograph.training.recipe import as_recipe
+from neurograph.training.recipe import MAX_STEPS, as_recipe
+
+if TYPE_CHECKING:
+    from neurograph.importers.module import TorchModel
 
 
 def deploy(
@@ -49,7 +55,7 @@ def deploy(
     trained: Any = None,
     dt: float | None = None,
     overwrite: bool = False,
-    profiles: tuple[str | Path, ...] = (),
+    profiles: Sequence[str | Path] = (),
     energy_device: str | Path = "loihi1",
     command: str | None = None,
 ) -> Run:
@@ -60,97 +66,119 @@ def deploy(
     the module or, for a file, with those of the `trained` module that it came from. `dt` is the
     seconds that a step of a NIR graph stands for.
     """
-    devices, stopwatch = Devices.load(profiles, energy_device), Stopwatch()
-    folder = None if out is None else Path(out)
-    # Lava's process starts up while the model runs.
+    folder, stopwatch = None if out is None else Path(out), Stopwatch()
     with claim(folder, overwrite) if folder else nullcontext(), LavaWorker() as worker:
         with stopwatch("load"):
-            (trains, shape), graph = as_trains(spikes), as_graph(graph)
-            source = imported(model, trains, shape, graph, dt)
-            network, given, notes = source.network, Input(trains, source.edges), [*source.notes]
-            if trained is not None and (source.module or not is_module(trained)):
-                raise InputError(
-                    "`trained` is the torch module that a file or a Network came from."
-                )
-            module = (
-                source.module if trained is None else imported(trained, trains, shape, graph).module
-            )
-            truth = np.full(len(trains), UNLABELLED)
-            if labels is not None:
-                truth = as_labels(labels, len(trains), network.classes)
-            places = np.flatnonzero((truth != UNLABELLED) | (labels is None))
-            classifier = _classifier(source, trains.seed, graph)
-        with stopwatch("evaluate"):
-            activity, report = emulate(network, *given), dict[str, Any]()
-            output = activity.output()
-            if module:
-                output, report["model"] = models.against_module(module, activity, given)
-            if source.floats:
-                report["quantisation"] = models.against_floats(source.floats, activity, trains)
-                notes.append(models.quantised(report["quantisation"], len(trains)))
-            if labels is not None:
-                report |= _scores(classifier.task, activity, truth, places)
-            report |= {
-                "id": uuid.uuid4().hex,
-                "command": command or f"neurograph.deploy({source.name}, spikes)",
-                "data": _data(classifier, source.name, given, places, notes),
-                "recipe": classifier.recipe.name,
-                "seed": classifier.seed,
-                "steps": network.steps,
-                "network": {
-                    "inputs": network.inputs,
-                    "layers": {name: each.size for name, each in network.populations.items()},
-                    "uses_edges": network.uses_edges,
-                },
-                "events": asdict(activity.events / len(trains)),
-                "populations": firing(activity, devices),
-                **price_activity(activity, *given, devices),
-                "versions": versions(),
-            }
-        for line in describe(report["data"]), *notes:
-            progress.note(line)
-        ids = tuple(map(str, graph.ids)) if isinstance(graph, Graph) else ()
-        test = Evidence(given, places, truth[places], output[places], ids)
+            devices = Devices.load(profiles, energy_device)
+            brought = _Brought.of(model, spikes, labels, graph, trained, dt)
+        network, given, places = brought.source.network, brought.given, brought.places
         with stopwatch("simulate"):
+            evaluated = cache(partial(brought.evaluated, devices))
+            worker.meanwhile.append(evaluated)
             lava = Lava(choose(network, "abreast"), worker)
-            check = checked(
-                lava,
-                lava.run(network, *given),
-                activity,
-                given,
-                test.spikes,
-                places,
-                None,
-                report.get("model"),
-            )
-        report |= {"lava": check | {"layout": lava.layout}, "seconds": dict(stopwatch.seconds)}
-        result = Run(classifier, test, report, folder)  # type: ignore[arg-type]
+            found, (expected, output, report) = lava.run(network, *given), evaluated()
+            test = Evidence(given, places, brought.labels[places], output[places], brought.ids)
+            model = report.get("model")
+            check = checked(lava, found, expected, given, test.spikes, places, None, model)
+        report |= {
+            "id": uuid.uuid4().hex,
+            "command": command or f"neurograph.deploy({brought.source.name}, spikes)",
+            "lava": check | {"layout": lava.layout},
+            "seconds": dict(stopwatch.seconds),
+        }
+        for line in describe(report["data"]), *report["data"]["notes"]:
+            progress.note(line)
+        result = Run(brought.classifier, test, report, folder)
         if folder:
             result.write(folder)
     return result
 
 
-def _classifier(source: Any, seed: int, graph: Any) -> Classifier:
-    network = source.network
-    settings = {"name": "own", "predicts": "nodes" if network.uses_edges else "spikes"}
-    recipe = as_recipe({**settings, "steps": network.steps}, "of this input")
-    named = isinstance(graph, Graph) and graph.task == "nodes" and graph.classes == network.classes
-    names = graph.class_names if named else tuple(map(str, range(network.classes)))
-    return Classifier(network, Given(), recipe, seed, names)
+@dataclass(frozen=True)
+class _Brought:
+    """What the user gave, once it is known to be good."""
 
+    source: Imported
+    module: TorchModel | None  # that the network is compared with
+    given: Input
+    labels: np.ndarray
+    graph: Graph | Edges | None
 
-def _data(
-    classifier: Classifier, name: str, given: Input, places: np.ndarray, notes: list[str]
-) -> dict[str, Any]:
-    return {
-        "name": name,
-        "task": classifier.task.name,
-        **({"nodes": len(given.trains)} if given.edges else {}),
-        "class_names": list(classifier.class_names),
-        "split": {"train": 0, "validation": 0, "test": len(places)},
-        "inductive": False,
-        "notes": notes,
-    }
+    @classmethod
+    def of(
+        cls, model: Any, spikes: Any, labels: Any, graph: Any, trained: Any, dt: float | None
+    ) -> _Brought:
+        if trained is not None and (is_module(model) or not is_module(trained)):
+            raise InputError("`trained` is the torch module that a file or a Network came from.")
+        (trains, shape), graph = as_trains(spikes), as_graph(graph)
+        if trains.steps > MAX_STEPS:
+            raise InputError(f"The input has {trains.steps:,} steps; the limit is {MAX_STEPS:,}.")
+        source = imported(model, trains, shape, graph, dt)
+        module = (source if trained is None else imported(trained, trains, shape, graph)).module
+        truth = np.full(len(trains), UNLABELLED)
+        if labels is not None:
+            truth = as_labels(labels, len(trains), source.network.classes)
+        return cls(source, module, Input(trains, source.edges), truth, graph)
+
+    @property
+    def places(self) -> np.ndarray:
+        """The test samples: those with a label, or all."""
+        known = self.labels != UNLABELLED
+        return np.flatnonzero(known | ~known.any())
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        named = isinstance(self.graph, Graph) and self.given.edges
+        return tuple(map(str, self.graph.ids)) if named else ()  # type: ignore[union-attr]
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        network, graph = self.source.network, self.graph
+        settings = {"name": "own", "predicts": "nodes" if network.uses_edges else "spikes"}
+        recipe = as_recipe({**settings, "steps": network.steps}, "of this input")
+        names = tuple(map(str, range(network.classes)))
+        if isinstance(graph, Graph) and (graph.task, graph.classes) == ("nodes", len(names)):
+            names = graph.class_names
+        return Classifier(network, Given(), recipe, self.given.trains.seed, names)
+
+    def evaluated(self, devices: Devices) -> tuple[Activity, np.ndarray, Any]:
+        """What the emulator did, what the model gave, and the report so far."""
+        source, given, classifier = self.source, self.given, self.classifier
+        network, samples, notes = source.network, len(given.trains), [*source.notes]
+        activity, report = emulate(network, *given), dict[str, Any]()
+        if self.module:
+            output, report["model"] = models.against_module(self.module, activity, given)
+        else:
+            output = activity.output()
+        if source.floats:
+            report["quantisation"] = models.against_floats(source.floats, activity, given.trains)
+            notes.append(models.quantised(report["quantisation"], samples))
+        if self.labels.max() != UNLABELLED:
+            report |= _scores(classifier.task, activity, self.labels, self.places)
+        report |= {
+            "data": {
+                "name": source.name,
+                "task": classifier.task.name,
+                **({"nodes": samples} if given.edges else {}),
+                "class_names": list(classifier.class_names),
+                "split": {"train": 0, "validation": 0, "test": len(self.places)},
+                "inductive": False,
+                "notes": notes,
+            },
+            "recipe": classifier.recipe.name,
+            "seed": classifier.seed,
+            "steps": network.steps,
+            "network": {
+                "inputs": network.inputs,
+                "layers": {name: each.size for name, each in network.populations.items()},
+                "uses_edges": network.uses_edges,
+            },
+            "events": asdict(activity.events / samples),
+            "populations": firing(activity, devices),
+            **price_activity(activity, *given, devices),
+            "versions": versions(),
+        }
+        return activity, output, report
 
 
 def _scores(task: Task, activity: Activity, labels: np.ndarray, places: np.ndarray) -> Any:

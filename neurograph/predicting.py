@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,9 @@ import numpy as np
 
 from neurograph.data import Graph, Ratings, load
 from neurograph.deploying import target_for
+from neurograph.evaluation.evidence import Evidence
 from neurograph.features.cache import caching_if_large
+from neurograph.features.matching import Match
 from neurograph.reports.tables import columns_to_csv
 from neurograph.storage.folders import spare
 from neurograph.storage.runs import Run, open_classifier, open_run
@@ -20,6 +23,7 @@ from neurograph.support import files, ownership, progress
 from neurograph.support.errors import InputError
 from neurograph.targets.target import Input
 from neurograph.tasks.readout import STATUSES, Decision
+from neurograph.training.classifier import Classifier
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,29 @@ class ValuePredictions(Predictions):
         return {"id": self.ids, **self._named("predicted", self.values)}
 
 
+def matched(
+    classifier: Classifier,
+    evidence: Callable[[], Evidence],
+    data: Any,
+    force: bool,
+    reading: dict[str, Any],
+) -> Match:
+    """New data, read as the training data was. It is refused if it is plainly unlike that."""
+    reading |= {"task": classifier.task.name, "trained": classifier.reading}
+    if classifier.network.uses_edges:
+        reading["known"] = lambda: evidence().ids
+    match = classifier.match(load(data, **reading))
+    given, faults = match.data, " ".join(match.faults)
+    if faults and not force:
+        raise InputError(
+            f"{given.name} is not like the training data. {faults} To go on anyway, add --force."
+        )
+    sizes = ", ".join(f"{size:,} {name}" for name, size in given.sizes.items())
+    for line in f"{given.name}: {sizes}.", *given.notes, *match.notes, *match.faults:
+        progress.note(line)
+    return match
+
+
 def predict(
     run: Run | str | Path,
     data: Any,
@@ -104,18 +131,8 @@ def predict(
     if to is not None:
         spare(Path(to), ownership.PREDICTIONS, overwrite)
     evidence = cache(lambda: open_run(run).test)
-    reading |= {"task": task.name, "trained": classifier.reading}
-    if network.uses_edges:
-        reading["known"] = lambda: evidence().ids
-    match = classifier.match(load(data, **reading))
-    given, faults = match.data, " ".join(match.faults)
-    if faults and not force:
-        raise InputError(
-            f"{given.name} is not like the training data. {faults} To go on anyway, add --force."
-        )
-    sizes = ", ".join(f"{size:,} {name}" for name, size in given.sizes.items())
-    for line in f"{given.name}: {sizes}.", *given.notes, *match.notes, *match.faults:
-        progress.note(line)
+    match = matched(classifier, evidence, data, force, reading)
+    given, faults = match.data, match.faults
     target = target_for(backend, jobs=jobs, scheduler=scheduler)
     with caching_if_large(given):
         rates, edges = classifier.rates(given), classifier.edges(given)

@@ -181,7 +181,8 @@ class TorchModel:
                 flat = len(self.inputs) == 1 and spikes.shape[1:-1] == self.inputs
                 if flat and not self.blocks and (image := stock.image_for(module, self.inputs[0])):
                     raise _Image(image)
-            signal, settle = wiring.signal(spikes), partial(forward, torch.zeros_like(spikes))
+            signal = wiring.signal(spikes)
+            settle = partial(forward, self.like.new_zeros((1, *signal.shape, 1)))
             if getattr(module, "neuron", None) is None:
                 settle()
                 return wiring.delayed(spikes, stock.delays(module, signal.shape))

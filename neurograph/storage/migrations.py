@@ -86,7 +86,7 @@ def evidence(arrays: dict[str, np.ndarray], encoder: str) -> Stored:
 def report(stored: dict[str, Any]) -> dict[str, Any]:
     """Adds the keys that are newer than it."""
     stored["data"].setdefault("task", "nodes")
-    if "score" not in stored:
+    if "accuracy" in stored and "score" not in stored:
         score = {part: stored["accuracy"][part] for part in ("test", "validation")}
         interval = wilson(score["test"], stored["data"]["split"]["test"])
         stored |= {"score": {**score, "interval": interval}, "simple_baselines": {}}

@@ -31,6 +31,9 @@ _GRACE_SECONDS = 3.0
 class LavaWorker:
     """A context manager. Leaving it, for any reason, ends every process that Lava started."""
 
+    def __init__(self) -> None:
+        self.meanwhile: list[Callable[[], object]] = []  # work to do while the next job runs
+
     def __enter__(self) -> LavaWorker:
         self._connection, theirs = Pipe()
         with theirs:
@@ -60,6 +63,8 @@ class LavaWorker:
         messages: SimpleQueue[tuple[str, Any]] = SimpleQueue()
         # Either direction of the socket can block on a stalled worker, so a thread talks to it.
         threading.Thread(target=self._converse, args=(job, messages), daemon=True).start()
+        while self.meanwhile:
+            self.meanwhile.pop()()
         heard = checked = time.monotonic()
         used = None
         while True:

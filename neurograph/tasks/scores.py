@@ -5,7 +5,7 @@ from typing_extensions import NotRequired, TypedDict
 
 class Parts(TypedDict):
     test: float
-    validation: float
+    validation: NotRequired[float]  # which a user's own network lacks
 
 
 class Score(Parts):
@@ -23,7 +23,7 @@ class Rmse(Parts):
 
 
 class Scores(TypedDict):
-    score: Score  # by the task's `metric`
+    score: NotRequired[Score]  # by the task's `metric`; missing only where there are no labels
     accuracy: NotRequired[Accuracy]
     # A row for each true class; the last column counts the undecided.
     confusion: NotRequired[list[list[int]]]
