@@ -93,17 +93,20 @@ def held(coefficients: sparse.csr_matrix, device: torch.device) -> tuple[Tiles, 
 
 @triton.jit
 def _tile(slots, channels, rows: tl.constexpr, width: tl.constexpr):
-    """Its slots, its channels, their places within a step, and which of those exist."""
-    own = slots + 3 * (tl.program_id(0) * rows + tl.arange(0, rows))
-    channel = tl.program_id(1) * width + tl.arange(0, width)
-    node = tl.load(own).to(tl.int64)[:, None]
-    real = (node >= 0) & (channel < channels)[None, :]
-    return own, channel, node * channels + channel[None, :], real
+    """Each neuron's slot, its channel, its place within a step, and whether it exists.
+
+    All are flat and of one length, so that no value has to pass between threads.
+    """
+    place = tl.arange(0, rows * width)
+    own = slots + 3 * (tl.program_id(0) * rows + place // width)
+    channel = tl.program_id(1) * width + place % width
+    node = tl.load(own).to(tl.int64)
+    return own, channel, node * channels + channel, (node >= 0) & (channel < channels)
 
 
 @triton.jit
 def _of_channels(vector, channel, channels):
-    return tl.load(vector + tl.minimum(channel, channels - 1))[None, :]
+    return tl.load(vector + channel, channel < channels, 1.0)
 
 
 @triton.jit
@@ -114,33 +117,35 @@ def _edge_weight(coefficient, gain):
 
 
 @triton.jit
-def _gather(given, gains, own, columns, values, hubs, channel, channels):
+def _gather(given, gains, own, columns, values, hubs, channel, channels, width: tl.constexpr):
     """Each node's sum of `given` over its edges: by synaptic weight, or without gains by value."""
     entry, last = tl.load(own + 1), tl.load(own + 2)
-    total, left = tl.zeros((own.shape[0], channel.shape[0]), tl.float32), tl.max(last - entry, 0)
+    total, left = tl.zeros(own.shape, tl.float32), tl.max(last - entry, 0)
     if gains is not None:
         gain = _of_channels(gains, channel, channels)
     while left > 0:
         for ahead in tl.static_range(4):  # their loads wait for memory together
             there = entry + ahead < last
-            other = tl.load(columns + entry + ahead, there, 0).to(tl.int64)[:, None]
-            weight = tl.load(values + entry + ahead, there, 0.0)[:, None]
+            other = tl.load(columns + entry + ahead, there, 0).to(tl.int64)
+            weight = tl.load(values + entry + ahead, there, 0.0)
             if gains is not None:
                 weight = _edge_weight(weight, gain)
-            wanted = there[:, None] & (channel < channels)[None, :]
-            total += weight * tl.load(given + other * channels + channel[None, :], wanted, 0.0)
+            wanted = there & (channel < channels)
+            total += weight * tl.load(given + other * channels + channel, wanted, 0.0)
         entry += 4
         left -= 4
     if tl.program_id(0) < hubs:
-        total = tl.zeros_like(total) + tl.sum(total, 0)[None, :]
+        shares = tl.reshape(total, (own.shape[0] // width, width))
+        total = tl.reshape(tl.zeros_like(shares) + tl.sum(shares, 0)[None, :], own.shape)
     return total
 
 
 @triton.jit
-def _add_up(sums, number, terms, real, channel, channels):
+def _add_up(sums, number, terms, real, channels, width: tl.constexpr):
     """Store the tile's sum of `terms` at [number, tile] of the (numbers, tiles, channels) sums."""
     row = number * tl.num_programs(0).to(tl.int64) + tl.program_id(0)
-    total = tl.sum(tl.where(real, terms, 0.0), 0)
+    channel = tl.program_id(1) * width + tl.arange(0, width)
+    total = tl.sum(tl.reshape(tl.where(real, terms, 0.0), (terms.shape[0] // width, width)), 0)
     tl.store(sums + row * channels + channel, total, channel < channels)
 
 
@@ -154,13 +159,13 @@ def send(
     values,
     hubs,
     size,
-    channels,
+    channels: tl.constexpr,
     rows: tl.constexpr,
     width: tl.constexpr,
 ):
     own, channel, at, real = _tile(slots, channels, rows, width)
     now = tl.program_id(2).to(tl.int64) * size
-    total = _gather(spikes + now, gains, own, columns, values, hubs, channel, channels)
+    total = _gather(spikes + now, gains, own, columns, values, hubs, channel, channels, width)
     tl.store(drive + now + at, total, real)
 
 
@@ -176,16 +181,16 @@ def send_back(
     values,
     hubs,
     size,
-    channels,
+    channels: tl.constexpr,
     rows: tl.constexpr,
     width: tl.constexpr,
 ):
     own, channel, at, real = _tile(slots, channels, rows, width)
     now = tl.program_id(2).to(tl.int64) * size
-    total = _gather(to_drive + now, None, own, columns, values, hubs, channel, channels)
+    total = _gather(to_drive + now, None, own, columns, values, hubs, channel, channels, width)
     tl.store(to_spikes + now + at, total * _of_channels(gains, channel, channels), real)
     fired = tl.load(spikes + now + at, real, 0.0)
-    _add_up(sums, tl.program_id(2), total * fired, real, channel, channels)
+    _add_up(sums, tl.program_id(2), total * fired, real, channels, width)
 
 
 @triton.jit(do_not_specialize=["number", "span"])
@@ -205,7 +210,7 @@ def advance(
     values,
     hubs,
     size,
-    channels,
+    channels: tl.constexpr,
     rows: tl.constexpr,
     width: tl.constexpr,
 ):
@@ -215,11 +220,13 @@ def advance(
     now, begun = number * apart, real & (number > 0)
     fed = tl.load(drive + now + at, real & (number < span), 0.0)
     if number > 0:
-        fed += _gather(spikes + now - apart, gains, own, columns, values, hubs, channel, channels)
+        fed += _gather(
+            spikes + now - apart, gains, own, columns, values, hubs, channel, channels, width
+        )
     u = tl.load(state + at, begun, 0.0).to(tl.float64)
     v = tl.load(state + apart + at, begun, 0.0).to(tl.float64)
     pending = tl.load(state + 2 * apart + at, begun, 0.0).to(tl.float64)
-    high, bias, lowered, low, raised = parameters(table + (channel % channels)[None, :], channels)
+    high, bias, lowered, low, raised = parameters(table + channel % channels, channels)
     u, v, pending, spike, level = step(
         u, v, pending + fed.to(tl.float64), high, bias, lowered, low, raised, keep_u, keep_v
     )
@@ -250,7 +257,7 @@ def retreat(
     values,
     hubs,
     size,
-    channels,
+    channels: tl.constexpr,
     rows: tl.constexpr,
     width: tl.constexpr,
 ):
@@ -260,9 +267,11 @@ def retreat(
     """
     own, channel, at, real = _tile(slots, channels, rows, width)
     apart = tl.full((), 1, tl.int64) * size
-    now, sent = number * apart, tl.zeros((rows, width), tl.float32)
+    now, sent = number * apart, tl.zeros(at.shape, tl.float32)
     if number + 1 < steps:
-        sent = _gather(to_drive + now + apart, None, own, columns, values, hubs, channel, channels)
+        sent = _gather(
+            to_drive + now + apart, None, own, columns, values, hubs, channel, channels, width
+        )
     later = tl.load(to_drive + now + apart + at, real & (number + 1 < steps), 0.0)
     high, v = _of_channels(table, channel, channels), tl.load(voltage + now + at, real, 0.0)
     outer = tl.load(to_spikes + now + at, real, 0.0) + _of_channels(gains, channel, channels) * sent
@@ -271,10 +280,10 @@ def retreat(
     to_v = direct + tl.load(carried + at, real, 0.0)
     tl.store(carried + at, keep_v * to_v, real)
     tl.store(to_drive + now + at, to_v + keep_u * later, real)
-    _add_up(sums, 4 * number, to_high, real, channel, channels)
-    _add_up(sums, 4 * number + 1, to_v, real, channel, channels)
-    _add_up(sums, 4 * number + 2, to_lowered, real, channel, channels)
-    _add_up(sums, 4 * number + 3, tl.where(v > high, sent, 0.0), real, channel, channels)
+    _add_up(sums, 4 * number, to_high, real, channels, width)
+    _add_up(sums, 4 * number + 1, to_v, real, channels, width)
+    _add_up(sums, 4 * number + 2, to_lowered, real, channels, width)
+    _add_up(sums, 4 * number + 3, tl.where(v > high, sent, 0.0), real, channels, width)
 
 
 class Delivery(torch.autograd.Function):

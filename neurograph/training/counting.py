@@ -13,9 +13,9 @@ from torch.nn import Parameter
 
 from neurograph.features import Levels
 from neurograph.features.levels import CONSTANT
-from neurograph.kernels.edges import counted
 from neurograph.network.edges import Edges
 from neurograph.network.populations import MAX_WEIGHT
+from neurograph.nn.along_edges import Route, counted
 from neurograph.nn.deep import TICK_RANGE, WEIGHT_RANGE, DeepNetwork, Layer
 from neurograph.tasks import Task
 from neurograph.training.learner import Learner
@@ -65,14 +65,18 @@ class Counts(torch.nn.Module):
     input is normalised over the nodes, and that is folded into its weights.
     """
 
+    shares: torch.Tensor
+    size: torch.Tensor
+
     def __init__(self, lesson: Lesson, levels: Levels, settings: Deep) -> None:
         super().__init__()
         self.settings, self.lesson = settings, lesson
         lines = sparse.csr_matrix(lesson.fired[:, :-CONSTANT], copy=True)
         shares = np.ravel(lines.mean(axis=0)).astype(np.float32)
         length = math.sqrt(levels.size**2 @ (shares * (1 - shares))) or 1
-        self.lines, self.shares = Operator(lines), torch.from_numpy(shares)
-        self.size = torch.from_numpy(levels.size * np.float32(_LENGTH / length))[:, None]
+        self.lines, size = Operator(lines), levels.size[:, None] * np.float32(_LENGTH / length)
+        self.register_buffer("shares", torch.from_numpy(shares), persistent=False)
+        self.register_buffer("size", torch.from_numpy(size), persistent=False)
         used = {name for each in lesson.relations for name in each}
         self.along = {n: Operator(lesson.edges.coefficients(n).T.tocsr()) for n in used}
         self.doublings = [_doublings(self.along[each[0]].matrix) for each in lesson.relations]
@@ -134,11 +138,9 @@ class Counts(torch.nn.Module):
             rounded = _on_grid(weights * scale, WEIGHT_RANGE)
             sent = (self.gains[number] * scale * threshold).round_()
             exact = counts[:rows] @ rounded
-            for name, gains in zip(relations, sent.numpy(), strict=False):
-                matrix = self.lesson.edges.coefficients(name)
-                parts = matrix.indptr, matrix.indices, matrix.data
-                heard = counted(parts, gains, counts.detach().numpy())[:rows]
-                exact.add_(torch.from_numpy(heard), alpha=1 / threshold)
+            for name, gains in zip(relations, sent, strict=False):
+                heard = counted(counts, gains, Route(self.lesson.edges, name, ""))
+                exact.add_(heard[:rows], alpha=1 / threshold)
             bias = _on_grid(self.biases[1 + number] + 0.5 - exact.mean(dim=0), TICK_RANGE)
             layer = Layer(
                 rounded.T,
@@ -165,7 +167,7 @@ class Counting(Learner):
         self.model, self.task, self.seed, self.judge = model, task, seed, judge
         settings, targets = model.settings, model.lesson.targets
         self.epochs, self.rows = settings.epochs, np.flatnonzero(task.shares(targets).any(axis=1))
-        self.targets = torch.from_numpy(targets[self.rows])
+        self.targets = torch.from_numpy(targets[self.rows]).to(device := model.first.device)
         # Dropout is for inputs that are many enough to memorise the labels.
         self.excess = min(len(model.first) / len(self.rows), 1)
         rate, decay = settings.learning_rate, settings.weight_decay / len(self.rows)
@@ -179,13 +181,14 @@ class Counting(Learner):
         self.optimiser = Adam(groups, betas=(0.9, 0.99))
         size, random = model.lesson.fired.shape[0] * len(model.last), np.random.default_rng(seed)
         self.drop = Dropout(size, settings.dropout * self.excess, random)
-        self.noise = settings.noise * random.standard_normal(size + _NOISES, np.float32)
+        noise = settings.noise * random.standard_normal(size + _NOISES, np.float32)
+        self.draws = [torch.from_numpy(each).to(device) for each in (noise, self.drop.mask)]
 
     def _disturbed(self, counts: torch.Tensor) -> torch.Tensor:
         """Counts that are a little off, as late spikes make them, and some that are lost."""
-        start, size = self.drop.random.integers(_NOISES), counts.numel()
         noise, kept = (
-            torch.from_numpy(e[:size]).view_as(counts) for e in (self.noise[start:], self.drop())
+            each[self.drop.random.integers(_NOISES) :][: counts.numel()].view_as(counts)
+            for each in self.draws
         )
         return (counts + noise * (counts > 0)) * kept
 
@@ -208,4 +211,4 @@ class Counting(Learner):
 
     @torch.no_grad()
     def score(self) -> float:
-        return self.judge(self._rates(self.model()[0]).numpy())
+        return self.judge(self._rates(self.model()[0]).cpu().numpy())

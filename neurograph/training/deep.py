@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from neurograph.support import progress
 from neurograph.support.errors import InputError
 from neurograph.tasks import Task, metrics
 from neurograph.training.counting import LOGIT, Counting, Counts, Lesson
+from neurograph.training.devices import failing_clearly, faster_device, torch_device
 from neurograph.training.method import Candidate, Job, Method, Plan, seeded
 from neurograph.training.nodes import NodeMethod
 from neurograph.training.recipe import Deep, load_recipe
@@ -85,9 +87,13 @@ class Builder:
         task = replace(recipe.prediction, calibration=job.task.calibration)
         with job.stopwatch("train"), seeded(job.seed):
             counts = Counts(lesson, self.levels, recipe.deep)
-            trainer = Counting(counts, task, job.seed, lambda rates: self._score(task, rates))
-            history = trainer.fit(job.checkpoint, f"{title} {turns} {steps}")
-            model = counts.network()
+            device = self.method.device = torch_device(job.device) or faster_device(
+                counts, lambda: counts()[0], settings.epochs, exact=False
+            )
+            with failing_clearly(device):
+                trainer = Counting(counts.to(device), task, job.seed, partial(self._score, task))
+                history = trainer.fit(job.checkpoint, f"{title} {turns} {steps}")
+                model = counts.cpu().network()
         timed = replace(self.levels, ticks=np.arange(turns) * recipe.deep.window)
         classifier = self.method.classifier(model, inputs(timed), recipe)
         return Candidate(classifier, model, history, classifier.rates(job.data))

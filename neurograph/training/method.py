@@ -141,7 +141,7 @@ class Method(ABC):
                 first = np.arange(min(trainer.batch_size, len(trainer.examples.targets)))
                 self.device = faster_device(
                     trainer.network,
-                    lambda: trainer.examples.inputs(first, 0),
+                    lambda: trainer.network(trainer.examples.inputs(first, 0)),
                     trainer.epochs * trainer.batches,
                 )
             with failing_clearly(self.device):

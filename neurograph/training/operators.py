@@ -50,6 +50,7 @@ class Operator:
 
     def __init__(self, matrix: sparse.csr_matrix) -> None:
         self.matrix = matrix
+        self._held: dict[tuple[int, torch.device], Any] = {}
 
     @cached_property
     def transposed(self) -> sparse.csr_matrix:
@@ -66,10 +67,21 @@ class Operator:
 
     def __call__(self, dense: torch.Tensor, dropout: float = 0.0) -> torch.Tensor:
         mask = _mask(self.matrix.shape, dropout) if dropout else None
-        if self.full is not None:
+        if dense.is_cpu and self.full is not None:
             return torch.from_numpy(_values(self.full, mask)).view(self.full.shape) @ dense
         result: torch.Tensor = _Product.apply(dense, self, mask)
         return result
+
+    def times(self, matrix: sparse.csr_matrix, dense: torch.Tensor, mask: Mask) -> torch.Tensor:
+        """With its matrix or the transposed one, on the device of `dense`."""
+        if dense.is_cpu:
+            return torch.from_numpy(product(matrix, dense.numpy(), _values(matrix, mask)))
+        from neurograph.kernels.gpu_edges import Tiles
+
+        if (key := (id(matrix), dense.device)) not in self._held:
+            self._held[key] = Tiles.of(matrix, dense.device)
+        tiles: Tiles = self._held[key]
+        return (tiles.holding(_values(matrix, mask)) if mask else tiles) @ dense
 
 
 def _mask(shape: tuple[int, int], dropout: float) -> Mask:
@@ -98,20 +110,16 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, dense: torch.Tensor, operator: Operator, mask: Mask) -> torch.Tensor:
         ctx.operator, ctx.mask = operator, mask
-        return _times(operator.matrix, dense.detach(), mask)
+        return operator.times(operator.matrix, dense.detach(), mask)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         mask = ctx.mask and (ctx.mask[1], ctx.mask[0], ctx.mask[2])
-        return _times(ctx.operator.transposed, gradient, mask), None, None
+        return ctx.operator.times(ctx.operator.transposed, gradient, mask), None, None
 
 
 def _values(matrix: sparse.csr_matrix, mask: Mask) -> np.ndarray:
     return _masked(matrix.indptr, matrix.indices, matrix.data, *mask) if mask else matrix.data
-
-
-def _times(matrix: sparse.csr_matrix, dense: torch.Tensor, mask: Mask) -> torch.Tensor:
-    return torch.from_numpy(product(matrix, dense.numpy(), _values(matrix, mask)))
 
 
 @njit(cache=True, parallel=True)

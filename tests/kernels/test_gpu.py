@@ -128,10 +128,10 @@ def test_kernels_compile_for_an_h100_without_nvcc(name):
     from triton.backends.compiler import GPUTarget
 
     kernel = getattr(gpu, name, None) or getattr(gpu_edges, name)
-    values = {"steps": 2, "block": gpu.BLOCK, "rows": gpu_edges.ROWS, "width": 4}
+    values = {"steps": 2, "block": gpu.BLOCK, "rows": gpu_edges.ROWS, "width": 4, "channels": 3}
     constants = {each.name: values[each.name] for each in kernel.params if each.is_constexpr}
     kinds = dict.fromkeys(["keep_u", "keep_v", "sharpness", "peak"], "fp32")
-    kinds |= dict.fromkeys(["size", "width", "number", "span", "steps", "hubs", "channels"], "i32")
+    kinds |= dict.fromkeys(["size", "width", "number", "span", "steps", "hubs"], "i32")
     kinds |= {"slots": "*i32", "columns": "*i32"} | dict.fromkeys(constants, "constexpr")
     signature = {argument: kinds.get(argument, "*fp32") for argument in kernel.arg_names}
     source = triton.compiler.ASTSource(kernel, signature, constants)
