@@ -1,4 +1,4 @@
-# The current stack, in .venv. It needs only Python 3 with pip; uv is installed beside it.
+# Sets up .venv. It needs only Python 3 with pip; uv is installed beside it.
 UV := .uv/bin/uv
 BIN := .venv/bin
 PINS := --overrides overrides.txt --constraints constraints.txt
@@ -23,9 +23,9 @@ bench: setup
 	$(BIN)/python benchmarks/speed.py
 
 $(UV):
-	python3 -m pip install --quiet --target .uv "uv>=0.9"
+	python3 -m pip install --quiet --target .uv "uv>=0.14"
 
-.venv/.installed: pyproject.toml overrides.txt constraints.txt | $(UV)
-	$(UV) venv --quiet --allow-existing --python ">=3.11,<3.14" .venv
+.venv/.installed: .python-version pyproject.toml overrides.txt constraints.txt | $(UV)
+	$(UV) venv --quiet --clear .venv
 	$(UV) pip install --compile-bytecode --python .venv $(PINS) --editable ".[dev]"
 	touch $@

@@ -6,8 +6,6 @@ Every finished trial is stored in --out, so the command can be stopped and repea
 The table of costs is of seed 0, and --costs makes only that one.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path
@@ -32,7 +30,9 @@ COSTS = {
 }
 
 
-def trials(folder: Path, jobs: int | None, only_costs: bool) -> dict[tuple[str, bool], list[Result]]:
+def trials(
+    folder: Path, jobs: int | None, only_costs: bool
+) -> dict[tuple[str, bool], list[Result]]:
     """By graph and setting. Seed 0 of the transductive setting also runs on Lava."""
     wanted = [
         Trial(data, seed=seed, inductive=new, verify=EVERY_NODE * (seed == 0 and not new))

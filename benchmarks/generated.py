@@ -1,7 +1,5 @@
 """Made-up graphs of any size, with planted classes and dense signed features."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -5,8 +5,6 @@
 Each contestant compiles in a process of its own, and then has the card to itself.
 """
 
-from __future__ import annotations
-
 import multiprocessing
 import statistics
 import sys

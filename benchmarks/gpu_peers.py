@@ -4,8 +4,6 @@ Each maps (steps, nodes, neurons) spikes to the same. A graph layer has a dense 
 input at the neighbours in the same step, and hears its own spikes there one step later.
 """
 
-from __future__ import annotations
-
 import os
 from functools import partial
 

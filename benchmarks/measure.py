@@ -1,7 +1,5 @@
 """The time and the memory that a piece of work takes. It needs Linux."""
 
-from __future__ import annotations
-
 import ctypes
 import gc
 import re

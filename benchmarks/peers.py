@@ -4,8 +4,6 @@ Each maps (nodes, inputs) rates to (nodes, classes) firing rates, and applies a 
 at once where its library can. All encode with `rand < rate`, the fastest way that torch has.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import snntorch

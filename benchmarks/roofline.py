@@ -6,8 +6,6 @@ The rows are from RRZE-HPC/gpu-benches, gpu-roofline: a kernel that streams memo
 more arithmetic on it. --write puts the table in docs/energy.md.
 """
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

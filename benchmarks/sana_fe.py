@@ -7,8 +7,6 @@ own neurons and prices its own events. Our side uses the same constants. --write
 docs/energy.md.
 """
 
-from __future__ import annotations
-
 import argparse
 from collections import Counter
 from dataclasses import replace

@@ -5,8 +5,6 @@
 Run it on an otherwise idle machine.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import subprocess

@@ -1,7 +1,5 @@
 """Encoding, training and inference, by neurograph and by its peers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

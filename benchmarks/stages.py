@@ -1,7 +1,5 @@
 """Each stage from files to a report, beside its fastest peer."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterator

@@ -7,8 +7,6 @@ the model's netx file and one sample after another, and compares the output. `de
 layer, and also prices the network and stores the run. Imports and Numba's cache are warm.
 """
 
-from __future__ import annotations
-
 import subprocess
 import sys
 import tempfile

@@ -5,8 +5,6 @@
 Run it on an otherwise idle machine. The commands see no variable that sets threads.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import statistics

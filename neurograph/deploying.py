@@ -1,7 +1,5 @@
 """`simulate` and `export`. Neither imports torch."""
 
-from __future__ import annotations
-
 import io
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`explain`. It imports neither torch nor Lava."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

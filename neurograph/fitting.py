@@ -1,7 +1,5 @@
 """`fit`: training a user's own module."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The keywords of `train` and `run`."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Mapping, Sequence

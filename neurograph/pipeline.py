@@ -1,7 +1,5 @@
 """The whole product: load, train, evaluate and price, store, and verify on Lava."""
 
-from __future__ import annotations
-
 import uuid
 from contextlib import nullcontext
 from dataclasses import replace

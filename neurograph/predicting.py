@@ -1,7 +1,5 @@
 """`predict`. With the emulator it imports neither torch nor Lava."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass

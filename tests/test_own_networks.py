@@ -111,7 +111,7 @@ def test_fit_resumes_to_the_same_weights(tmp_path, monkeypatch):
     neurograph.fit(resumed, SPIKES, LABELS, out=tmp_path, epochs=5, loss=loss)
     assert len(calls) == 7 + 4
     neurograph.fit(whole, SPIKES, LABELS, epochs=5, loss=loss)
-    assert all(map(torch.equal, whole.parameters(), resumed.parameters()))
+    assert all(map(torch.equal, whole.parameters(), resumed.parameters(), strict=False))
 
 
 def test_traces_hold_the_runs_spikes_and_their_states(trained):

@@ -1,7 +1,5 @@
 """What the table scripts share: seeds, choices on validation data, and the cells of a table."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The papers' energy tables and charts by their own method, beside the full count."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from bench import DOCS, PUBLISHED, Bench, count, mean

@@ -1,7 +1,5 @@
 """The tables of docs/papers.md."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from bench import (

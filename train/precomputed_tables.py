@@ -1,7 +1,5 @@
 """The tables of docs/precomputed.md."""
 
-from __future__ import annotations
-
 from statistics import geometric_mean
 
 from bench import DOCS, GRAPHS, PLANETOID, PUBLISHED, Bench, cell, count, lava_line, mean

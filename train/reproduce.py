@@ -6,8 +6,6 @@ Every finished trial is stored in --out, so the command can be stopped and repea
 `--jobs 0` it only writes the tables from the trials that are there.
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

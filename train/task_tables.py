@@ -1,7 +1,5 @@
 """The table and the plots of docs/tasks.md."""
 
-from __future__ import annotations
-
 from bench import DOCS, Bench
 
 import neurograph

@@ -1,7 +1,5 @@
 """The graph that every reader produces."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

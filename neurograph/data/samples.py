@@ -1,7 +1,7 @@
 """Data whose samples are not the nodes of one graph: images, whole graphs and ratings."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +9,6 @@ from scipy import sparse
 from neurograph.data.graph import Split
 from neurograph.data.schema import Schema
 from neurograph.support.errors import InputError
-
-S = TypeVar("S", bound="Samples")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +51,7 @@ class Samples:
     def _parts(self, rows: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError
 
-    def take(self: S, rows: np.ndarray) -> S:
+    def take(self, rows: np.ndarray) -> Self:
         """Those samples in that order, with no split."""
         names = None if self.names is None else self.names[rows]
         return replace(self, labels=self.labels[rows], split=None, names=names, **self._parts(rows))

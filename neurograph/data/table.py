@@ -83,7 +83,7 @@ def cell(value: Any) -> str | None:
 def _tidy(values: Any) -> pa.Array:
     try:
         column = values if hasattr(values, "null_count") else pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed types
+    except pa.ArrowException, OverflowError:  # mixed types
         column = pa.array(map(cell, values), pa.string())
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column

@@ -1,13 +1,10 @@
 """What drove one node's answer: each feature and neighbour is taken away, and the network rerun."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 from scipy import sparse
-from typing_extensions import TypedDict
 
 from neurograph.network import EdgeProjection, Network
 from neurograph.network.activity import Activity

@@ -1,7 +1,5 @@
 """Pricing a run on every device, with the models that a GPU could run in its place."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple

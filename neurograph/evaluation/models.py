@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 from scipy import sparse
-from typing_extensions import TypedDict
 
 from neurograph.importers.draft import CONSTANT
 from neurograph.network import INPUT, Network, Projection

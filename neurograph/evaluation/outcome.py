@@ -1,7 +1,5 @@
 """Running a network over any number of samples on the emulator."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -1,8 +1,6 @@
 """How each population fires, and what share of the energy it takes."""
 
-from __future__ import annotations
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from neurograph.evaluation.evidence import Evidence
 from neurograph.hardware.energy import dynamic_joules

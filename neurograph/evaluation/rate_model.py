@@ -1,7 +1,5 @@
 """A network's weights as plain products and rectifiers, which is how a GPU would run them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,9 +1,8 @@
 """The results of a run. Its JSON form is report.json, and docs/commands.md explains the keys."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import SkipValidation
-from typing_extensions import NotRequired, TypedDict
 
 from neurograph.evaluation.attribution import Explanation
 from neurograph.evaluation.models import Quantisation

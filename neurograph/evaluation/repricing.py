@@ -1,7 +1,5 @@
 """Pricing a stored run again, from its report and the test samples that it keeps."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path

@@ -6,8 +6,6 @@ fetches one operand for each operation. Both sides start from the same raw featu
 memory.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple

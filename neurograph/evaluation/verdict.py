@@ -1,7 +1,5 @@
 """Which is cheaper for the same job: the chosen chip, or a GPU."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, cast
 

@@ -1,7 +1,5 @@
 """`active`: learning curves under a label budget, and advice on what to label next."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import statistics

@@ -1,7 +1,5 @@
 """`sweep`: many trainings, resumable, with means and deviations."""
 
-from __future__ import annotations
-
 import itertools
 import json
 from collections.abc import Mapping, Sequence

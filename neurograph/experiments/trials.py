@@ -1,7 +1,5 @@
 """Running many experiments in worker processes, each result stored as soon as it is known."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import statistics

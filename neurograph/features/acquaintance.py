@@ -1,7 +1,5 @@
 """Telling the nodes of a training graph again, in any graph that is given later."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 

@@ -1,7 +1,5 @@
 """Propagated features on disk, named by a hash of all that went into them."""
 
-from __future__ import annotations
-
 import math
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """What is taken out of the data before any network sees it, in training and in `predict`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Bringing raw feature columns of any unit to one scale."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A node's own raw features as spikes: one for each level that a value passes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

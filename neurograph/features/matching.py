@@ -1,7 +1,5 @@
 """New data in the form that a network was trained on, and what is amiss with it."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

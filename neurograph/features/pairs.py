@@ -1,7 +1,5 @@
 """The rates of a (user, item) pair, from GC-MC's embeddings (van den Berg et al. 2017)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From images to spike rates. Nothing here is learned, so the whole network can run on Lava."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Many small graphs as one, in which a further node for each graph pools its spikes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

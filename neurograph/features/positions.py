@@ -1,7 +1,5 @@
 """DRSGNN's positional encodings. Neither builds a dense nodes x nodes matrix."""
 
-from __future__ import annotations
-
 import numba
 import numpy as np
 from numba import njit, prange

@@ -1,7 +1,5 @@
 """From a graph to spike rates, by a rule fitted once and stored with the network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial

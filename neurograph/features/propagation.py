@@ -1,18 +1,14 @@
 """Smoothing features over the graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from neurograph.features.settings import View
 
 PAGERANK_HOPS, PAGERANK_RESTART = 8, 0.1
 
-M = TypeVar("M", bound=Any)
 
-
-def pagerank(hop: Callable[[M], M], values: M, hops: int, restart: float) -> M:
+def pagerank[M: Any](hop: Callable[[M], M], values: M, hops: int, restart: float) -> M:
     """Personalised PageRank by power iteration, on any kind of matrix."""
     result, kept = values, values * restart
     for _ in range(hops):
@@ -22,7 +18,7 @@ def pagerank(hop: Callable[[M], M], values: M, hops: int, restart: float) -> M:
     return result
 
 
-def propagate(hop: Callable[[M], M], values: M, view: View) -> M:
+def propagate[M: Any](hop: Callable[[M], M], values: M, view: View) -> M:
     """A view of `values`, where `hop` multiplies by S."""
     if view == "pagerank":
         return pagerank(hop, values, PAGERANK_HOPS, PAGERANK_RESTART)

@@ -1,7 +1,5 @@
 """What each feature was like in training, and which new values are plainly unlike that."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

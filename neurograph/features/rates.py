@@ -1,7 +1,5 @@
 """The spike rates of some data, which are made only for the samples that are asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

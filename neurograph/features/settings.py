@@ -1,7 +1,5 @@
 """How a recipe describes its features."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator

@@ -1,7 +1,5 @@
 """A B-spline graph convolution (Fey et al. 2018), pooled to one size for every graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Propagated features as dense blocks of a few columns, so that they are never dense whole."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """The circuit that is sent to a chip: the network's own, its recorders, and what it shares."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import replace

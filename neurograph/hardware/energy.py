@@ -4,15 +4,12 @@ A device's range is that of its own constants. Its host's stay at their best fig
 a rival's constants, and cannot be high on one side and low on the other.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, NotRequired, TypedDict, get_args
 
 import numpy as np
-from typing_extensions import NotRequired, TypedDict
 
 from neurograph.hardware.deployed import RECORDER, recorded
 from neurograph.hardware.load import Load

@@ -1,7 +1,5 @@
 """Whether a circuit fits a chip. It is a count against published limits, not a compiler run."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

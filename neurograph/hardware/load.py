@@ -1,7 +1,5 @@
 """What the data asks of a chip: all that mapping a network needs to know of a run."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any

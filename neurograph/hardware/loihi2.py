@@ -1,7 +1,5 @@
 """The Process graph for Loihi 2, on the simulator or on a board. It has never run on silicon."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cache

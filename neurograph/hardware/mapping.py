@@ -5,8 +5,6 @@ the units that fill them are its neurons. Where a graph runs at once they are it
 order of their partition. The count is a lower bound, since a compiler leaves more room.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

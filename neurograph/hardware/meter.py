@@ -1,7 +1,5 @@
 """Measuring a GPU's energy with NVML's counter, which covers the whole card and not the host."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor

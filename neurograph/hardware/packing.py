@@ -1,7 +1,5 @@
 """Filling cores with units, which are single neurons or one node's share of a population."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

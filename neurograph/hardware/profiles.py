@@ -1,11 +1,9 @@
 """Device profiles: TOML files in which every constant has a unit, a source and a standing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
@@ -18,8 +16,6 @@ HOST = "jetson_orin_nano"  # the module that prepares a chip's input and reads i
 
 End = Literal["low", "best", "high"]  # of what a constant may be
 
-Unit = TypeVar("Unit", bound=str)
-
 
 class Cited(Settings):
     source: str = Field(min_length=1)
@@ -27,7 +23,7 @@ class Cited(Settings):
     evidence: Literal["primary", "second-hand", "derived", "assumed"]
 
 
-class Quantity(Cited, Generic[Unit]):
+class Quantity[Unit: str](Cited):
     value: NonNegativeFloat
     unit: Unit
 
@@ -36,7 +32,7 @@ class Quantity(Cited, Generic[Unit]):
         return self.value * _PREFIXES.get(self.unit[0], 1)
 
 
-class Cost(Quantity[Unit], Generic[Unit]):
+class Cost[Unit: str](Quantity[Unit]):
     """An energy, a time or a power. It may be known only to lie within a `range`."""
 
     range: tuple[NonNegativeFloat, NonNegativeFloat] | None = None

@@ -6,8 +6,6 @@
 Every kernel runs at the roof, so this is a best case.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

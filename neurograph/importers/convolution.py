@@ -1,7 +1,5 @@
 """Convolutions and pooling as sparse matrices, with neurons in torch's order."""
 
-from __future__ import annotations
-
 import math
 from itertools import product
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A `Network` under construction, from weights that need not be Lava's integers yet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The spikes, labels and graph that a user gives with a network."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A torch module as a `Network`, and what that module itself fires."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

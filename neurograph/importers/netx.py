@@ -1,7 +1,5 @@
 """A netx file, with the meaning that lava-dl's `netx.hdf5.Network` gives it in fixed point."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -106,7 +104,7 @@ def _dense(draft: Draft, name: str, layer: Layer, signal: Signal) -> Signal:
             f"it takes input of shape {with_axes((wanted,))}, not {with_axes(signal.shape)}"
         )
     weights = as_netx_runs(given, drops_exponent=len(given) > 1 and "delay" in layer)
-    if not all(map(np.array_equal, weights, given)):
+    if not all(map(np.array_equal, weights, given, strict=False)):
         draft.notes.append(
             f"netx changes the weights of {name} as it loads them, and so does this."
         )

@@ -1,7 +1,5 @@
 """A NIR graph. Its equations are stepped by forward Euler, and then rounded to Lava's integers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What flows between neurons: weighted, delayed sums of the spikes of populations."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """lava-dl's own CUBA blocks, with the meaning that their forward pass has."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

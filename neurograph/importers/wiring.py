@@ -4,8 +4,6 @@ A tensor is followed as a sparse matrix from the (neuron, step) slots of all sou
 elements. An operation that only moves elements is applied to their numbers instead.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Any

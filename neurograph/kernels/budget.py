@@ -4,8 +4,6 @@ This is Sainte-Laguë's method: an input's k-th spike (from 0) claims value / (k
 strongest claims win. It takes inputs a block at a time, so wide features are never dense whole.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

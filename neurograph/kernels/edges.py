@@ -1,7 +1,5 @@
 """Synapses along a graph's edges. A matrix has a row for each source node."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 Only exactly rounded arithmetic is used (no libm), so a seed means the same spikes everywhere.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 Triton brings its own compiler, so nvcc is not needed. The step is the CPU's own source.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -4,8 +4,6 @@ Each node gathers from its neighbours in a fixed order, so gradients round alike
 Tensors are (steps, nodes, channels), and a program takes a tile of `ROWS` slots by some channels.
 """
 
-from __future__ import annotations
-
 import weakref
 from dataclasses import dataclass, replace
 from typing import Any

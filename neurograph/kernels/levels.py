@@ -1,7 +1,5 @@
 """Comparing each node's feature values with the cuts of the input lines."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

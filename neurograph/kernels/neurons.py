@@ -5,8 +5,6 @@ same functions with Triton. State is held in float64, where these integers and t
 a decay are exact and vectorise on every processor. Arrays are (steps, nodes x neurons).
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

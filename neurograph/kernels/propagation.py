@@ -1,7 +1,5 @@
 """A graph's normalised adjacency matrix, and a sparse matrix's product with a dense one."""
 
-from __future__ import annotations
-
 import math
 
 import numba

@@ -4,8 +4,6 @@ The 16 sums that four rows can make are tabled once, so four slots cost one addi
 whole numbers are those that events give.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numba

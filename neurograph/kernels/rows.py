@@ -4,8 +4,6 @@ A class layer has about ten neurons, too few for LLVM to vectorise a loop over t
 padded to a multiple of `VECTOR`. Nothing here checks its indices.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable

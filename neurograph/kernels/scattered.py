@@ -1,7 +1,5 @@
 """Sparse synapses behind a layer of neurons. Only the spikes cost time."""
 
-from __future__ import annotations
-
 import numba
 import numpy as np
 from numba import njit, prange

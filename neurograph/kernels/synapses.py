@@ -1,7 +1,5 @@
 """Kernels that consume events. Each replays the encoder, so spikes are never stored."""
 
-from __future__ import annotations
-
 import numpy as np
 from numba import njit, prange
 

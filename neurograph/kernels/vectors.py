@@ -3,8 +3,6 @@
 Vectors are addressed by element, in contiguous arrays of any shape. A factor of None is left out.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir

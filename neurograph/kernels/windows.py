@@ -3,8 +3,6 @@
 A frame is one node at one step, ordered by row, column and channel. Only its spikes cost time.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a network did, on any target."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

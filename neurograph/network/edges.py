@@ -1,7 +1,5 @@
 """The graph that a network is bound to: all of one, or a part and the spikes that enter it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property

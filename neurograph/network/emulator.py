@@ -1,7 +1,5 @@
 """The integer network at full speed, spike for spike as Lava runs it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace

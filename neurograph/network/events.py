@@ -1,7 +1,5 @@
 """Counting what a run cost, on the circuit that is deployed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 

@@ -1,7 +1,5 @@
 """The integer network: what training produces and every target runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

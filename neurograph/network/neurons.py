@@ -1,7 +1,5 @@
 """How a recipe describes its neurons, in the papers' units, and what that is in Lava's."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator

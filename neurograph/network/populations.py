@@ -1,7 +1,5 @@
 """Populations of LIF neurons, in Lava's integers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

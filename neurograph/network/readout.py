@@ -1,7 +1,5 @@
 """How the host reads a network's outputs, where it does more than add their spikes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

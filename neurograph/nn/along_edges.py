@@ -1,7 +1,5 @@
 """What a `GraphConv` computes along the edges, with gradients: compiled, and in plain torch."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """SLAYER's CUBA blocks, extended to Lava's whole neuron and given a fast path."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -7,8 +7,6 @@ every `window` steps. One tick holds a layer with strong inhibition, and the nex
 they do not cancel is its bias.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The compiled kernels as autograd functions. Tensors are (steps, nodes, neurons)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The SLAYER block whose synapses are a graph's edges."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Chains of blocks that classify by spike count."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, Literal

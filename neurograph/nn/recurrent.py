@@ -1,7 +1,5 @@
 """The block whose neurons hear one another."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

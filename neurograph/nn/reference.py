@@ -4,8 +4,6 @@ Tensors are (nodes, neurons, steps) in weight units. SLAYER's state neither wrap
 so this equals Lava as long as the state stays within its 24 bits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import torch

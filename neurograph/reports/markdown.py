@@ -1,7 +1,5 @@
 """Tables for the documentation, written in place by the scripts that measure them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 

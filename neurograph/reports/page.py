@@ -1,7 +1,5 @@
 """The report as one self-contained HTML page, and as CSV."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -64,7 +62,7 @@ def _titles(runs: Sequence[Run]) -> list[str]:
 
 def render(runs: Sequence[Run]) -> bytes:
     titles = _titles(runs)
-    views = list(map(_view, runs, titles))
+    views = list(map(_view, runs, titles, strict=False))
     environment = Environment(
         loader=PackageLoader("neurograph.reports", "."), autoescape=True, undefined=StrictUndefined
     )

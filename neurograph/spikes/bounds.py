@@ -1,7 +1,5 @@
 """How far one step of Bernoulli input can stray from the real-valued sum that it stands for."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

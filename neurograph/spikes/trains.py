@@ -1,7 +1,5 @@
 """The spikes of a population, in the one form that encoders, blocks and targets exchange."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What network.safetensors and test.safetensors hold."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The folder of a run: its files' names, and who may write there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path

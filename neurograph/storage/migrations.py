@@ -1,7 +1,5 @@
 """Bringing the files of formats 1 and 2, whose networks are chains of layers, to format 3."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A finished run and its folder."""
 
-from __future__ import annotations
-
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -1,11 +1,7 @@
 """The bytes of a file that may be compressed or inside a zip file. Nothing is unpacked to disk."""
 
-from __future__ import annotations
-
-import bz2
-import gzip
-import lzma
 from collections.abc import Callable, Iterator
+from compression import bz2, gzip, lzma, zstd
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +11,12 @@ from zipfile import ZipFile
 from neurograph.support.errors import reading
 from neurograph.support.limits import reserve
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": zstd.open,
+}
 _CHUNK = 2**20
 _LINE_BYTES = 48  # that a row costs, however short it is
 

@@ -29,7 +29,7 @@ def reading(path: object) -> Iterator[None]:
     """Parsers raise all kinds of exceptions on a damaged file; each becomes one message."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. In Excel, save it as 'CSV UTF-8'.") from error

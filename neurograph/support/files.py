@@ -1,7 +1,5 @@
 """Writing files whole or not at all, and the one container that arrays are stored in."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

@@ -1,7 +1,5 @@
 """Sparing a library the imports that it makes at once and seldom needs."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager

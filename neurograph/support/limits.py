@@ -1,7 +1,5 @@
 """Limits on size, checked before the memory is asked for."""
 
-from __future__ import annotations
-
 import psutil
 
 from neurograph.support.errors import InputError

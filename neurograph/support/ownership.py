@@ -1,7 +1,5 @@
 """Telling neurograph's own files from a user's, by what they hold."""
 
-from __future__ import annotations
-
 import mmap
 import os
 import re
@@ -36,7 +34,7 @@ def is_ours(path: Path, pattern: bytes) -> bool:
             return False
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
             return re.search(pattern, view) is not None
-    except (OSError, ValueError):  # unreadable or empty
+    except OSError, ValueError:  # unreadable or empty
         return False
 
 

@@ -1,28 +1,18 @@
 """Strict TOML settings, shared by recipes, device profiles and the list of data sets."""
 
-from __future__ import annotations
-
-import sys
+import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from neurograph.support.errors import InputError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 
 class Settings(BaseModel):
     """Immutable, and an unknown field is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-S = TypeVar("S", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -32,7 +22,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
-def validate(model: type[S], values: dict[str, Any], origin: object) -> S:
+def validate[S: BaseModel](model: type[S], values: dict[str, Any], origin: object) -> S:
     """Build `model`, or name every wrong field of `origin` in one message."""
     try:
         return model.model_validate(values)

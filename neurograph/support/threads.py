@@ -1,7 +1,5 @@
 """Defaults for the threads of torch, Numba and BLAS, which read them when they are imported."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys

@@ -1,7 +1,5 @@
 """Where work runs: in local processes, or on the workers of a Dask scheduler."""
 
-from __future__ import annotations
-
 import os
 import threading
 import warnings
@@ -10,20 +8,18 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from neurograph.support.errors import InputError
 from neurograph.support.threads import COUNTS
 from neurograph.support.threads import cores as cores
-
-T = TypeVar("T")
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 120
 _IN_FLIGHT = 64  # shards that a cluster holds at once
 _TURN = threading.Lock()
 
 
-def _in_turn(folder: Path, function: Callable[..., T], *arguments: Any) -> T:
+def _in_turn[T](folder: Path, function: Callable[..., T], *arguments: Any) -> T:
     """A Dask worker may have several threads, and torch's random numbers belong to the process.
 
     Paths mean what they meant to the caller, if the worker has the caller's folder.
@@ -38,7 +34,7 @@ def _in_turn(folder: Path, function: Callable[..., T], *arguments: Any) -> T:
             os.chdir(own)
 
 
-def submit(pool: Executor, function: Callable[..., T], *arguments: Any) -> Future[T]:
+def submit[T](pool: Executor, function: Callable[..., T], *arguments: Any) -> Future[T]:
     return pool.submit(_in_turn, Path.cwd(), function, *arguments)
 
 
@@ -79,7 +75,7 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
         local.shutdown(kill_workers=True)
 
 
-def in_order(
+def in_order[T](
     function: Callable[[Any], T], shards: Iterable[Any], jobs: int, scheduler: str | None
 ) -> Iterator[T]:
     """`map`, with a bounded number of shards under way. One job runs in this process."""

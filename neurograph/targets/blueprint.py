@@ -1,12 +1,9 @@
 """A circuit as the names, arguments and wiring of stock Lava Processes, for `door.script`."""
 
-from __future__ import annotations
-
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 from scipy import sparse
-from typing_extensions import NotRequired, TypedDict
 
 from neurograph.network.circuit import Circuit, Compartments, Synapses
 

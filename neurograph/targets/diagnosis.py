@@ -1,7 +1,5 @@
 """Where spikes first differ: the neuron's state on both sides, and the likely cause."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 

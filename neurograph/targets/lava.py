@@ -1,7 +1,5 @@
 """Running a network's input spikes through the real Lava runtime."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A folder that runs a network on stock Lava, without neurograph."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Ways to put nodes through a circuit: side by side, or one after another."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Literal, cast, get_args
 

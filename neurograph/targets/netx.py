@@ -1,7 +1,5 @@
 """lava-dl's network exchange format."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import IO, Any, NamedTuple

@@ -1,7 +1,5 @@
 """The Neuromorphic Intermediate Representation, for other chips and frameworks."""
 
-from __future__ import annotations
-
 from typing import IO
 
 import nir

@@ -1,7 +1,5 @@
 """Sharing the nodes among local processes or a cluster's workers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -1,7 +1,5 @@
 """What runs a network, and running a part of the nodes at a time."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -1,14 +1,11 @@
 """Comparing two runs spike by spike. Accuracy alone hides nearly every lowering error."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
-from typing_extensions import NotRequired, TypedDict
 
 from neurograph.network import INPUT
 from neurograph.network.activity import Activity

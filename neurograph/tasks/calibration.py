@@ -1,7 +1,5 @@
 """What is fitted to a trained network's output, on validation samples."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """What the tasks share whose outputs do not compete: each is read by itself."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 import numpy as np

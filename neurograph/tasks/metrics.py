@@ -1,7 +1,5 @@
 """Scores and their intervals, in NumPy: importing scikit-learn's would slow every run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From output spikes to classes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,6 +1,6 @@
 """The result keys that say how good a network's answers are."""
 
-from typing_extensions import NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Parts(TypedDict):

@@ -1,7 +1,5 @@
 """Active learning: which node to label next, and what each label gains."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace

@@ -3,8 +3,6 @@
 Each first layer multiplies the sparse features, which is the cheapest fair way to run it.
 """
 
-from __future__ import annotations
-
 import warnings
 from functools import cached_property
 from typing import ClassVar

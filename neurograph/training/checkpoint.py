@@ -1,7 +1,5 @@
 """Saved progress, so that interrupted training resumes to the same result."""
 
-from __future__ import annotations
-
 import time
 from contextlib import nullcontext, suppress
 from pathlib import Path

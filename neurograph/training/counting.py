@@ -1,7 +1,5 @@
 """Training a `DeepNetwork` on its spike counts, which spares it all steps but one a layer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

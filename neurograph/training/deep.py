@@ -1,7 +1,5 @@
 """Deep networks, for graphs whose neighbours differ, for directed ones, and for whole graphs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Choosing where the spiking layers train."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Surrogate gradients through time and along the edges, for inputs that are `Levels`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

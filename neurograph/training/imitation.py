@@ -1,7 +1,5 @@
 """Made-up graphs for the teachers to label, on which a network cannot get by with memory."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Training a network whose synapses are the graph's edges, on all nodes at once."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What stands before the spiking layers while images, graphs or ratings are being learned."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The one training loop: take epochs, keep the best, and resume after an interruption."""
 
-from __future__ import annotations
-
 import json
 import time
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """Surrogate-gradient training of a user's own module."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What the methods for a graph's nodes share: the teachers, and the sample of a large graph."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """Small torch parts that the teachers, the baselines and the training loop share."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Training on features that the host has propagated, as the papers do."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

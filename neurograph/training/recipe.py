@@ -1,7 +1,5 @@
 """A recipe: everything that decides what is trained, apart from the data and the seed."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Training on images, graphs or ratings."""
 
-from __future__ import annotations
-
 from neurograph.data import Samples
 from neurograph.nn import SpikingClassifier
 from neurograph.spikes import joined

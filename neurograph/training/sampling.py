@@ -1,7 +1,5 @@
 """The parts of a large graph that its teachers and its search work on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import count
 

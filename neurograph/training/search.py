@@ -1,7 +1,5 @@
 """Choosing among networks: for this graph, for new nodes, or within an energy budget."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import cache

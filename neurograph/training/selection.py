@@ -1,7 +1,5 @@
 """Choosing which views and features get the spikes, with a linear probe that is then discarded."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 
@@ -38,7 +36,7 @@ def _probe(
     wanted, rows = torch.from_numpy(targets[taught]), torch.from_numpy(taught)
     for _ in range(_EPOCHS):
         parts = features(weights).split(classes, dim=1)
-        each = list(map(partial(propagate, smooth), map(widened, parts), views))
+        each = list(map(partial(propagate, smooth), map(widened, parts), views, strict=False))
         logits = sum(each[1:], each[0])[:, :classes]
         optimiser.zero_grad()
         functional.cross_entropy(logits.index_select(0, rows), wanted).backward()

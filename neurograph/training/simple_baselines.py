@@ -2,8 +2,6 @@
 own and of propagated features, and label propagation.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from typing import Any, NamedTuple

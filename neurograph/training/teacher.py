@@ -1,7 +1,5 @@
 """Graph networks that label every node for the spiking network to learn from."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce

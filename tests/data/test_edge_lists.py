@@ -52,7 +52,7 @@ def test_compressed_edge_lists(tmp_path):
         (tmp_path / f"e.csv.{suffix}").write_bytes(library.compress(text))
     with zipfile.ZipFile(tmp_path / "e.zip", "w") as archive:
         archive.writestr("e.csv", text)
-    for name in "e.csv.gz", "e.csv.bz2", "e.csv.xz", "e.zip":
+    for name in "e.csv.gz", "e.csv.bz2", "e.csv.xz", "e.csv.zst", "e.zip":
         assert_ring(load(NODES, edges=tmp_path / name), WEIGHTS)
 
 

@@ -44,7 +44,7 @@ def compare(on_cpu, on_gpu, arrays, device):
         passes(on_cpu, arrays, "cpu"),
         passes(on_gpu, arrays, device),
     )
-    assert all(map(torch.equal, expected, found)) and expected[0].any()
+    assert all(map(torch.equal, expected, found, strict=False)) and expected[0].any()
     assert_close(gradients, gpu_gradients)
     return expected[0]
 
@@ -186,7 +186,7 @@ def test_a_deep_network_on_a_card_is_the_cpus_and_repeats_itself():
     expected = emulate(export(blocks, steps=12), trains, edges).output()
     assert expected.any() and all(np.array_equal(expected, each[0].detach()) for each in found)
     assert_close(found[0], found[1], 2e-3)  # cuDNN rounds a convolution's gradient to TF32
-    assert all(map(torch.equal, found[1][2:], found[2][2:]))
+    assert all(map(torch.equal, found[1][2:], found[2][2:], strict=False))
 
 
 @on_a_card

@@ -79,7 +79,7 @@ def test_lavas_states_are_the_emulators(worker):
         Lava("serial", worker).states(network, Input(trains), "a"),
         states(network, trains),
     )
-    assert found.spikes.any() and all(map(np.array_equal, found, expected["a"]))
+    assert found.spikes.any() and all(map(np.array_equal, found, expected["a"], strict=False))
 
 
 def test_an_exported_folder_waits_and_reads_voltages(tmp_path):

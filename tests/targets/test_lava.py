@@ -1,7 +1,6 @@
 """Everything here runs on the real Lava runtime."""
 
 import re
-import sys
 
 import numpy as np
 import psutil
@@ -164,11 +163,7 @@ def test_stock_netx_gives_our_spikes_with_the_lines_in_the_docs(precomputed_fold
     lines = re.search(
         r"```python\n([^`]*netx\.hdf5[^`]*)```", (ROOT / "docs/deployment.md").read_text()
     )[1]
-    # From Python 3.11 on, Lava cannot be imported without the repairs.
-    repaired = "import neurograph.door.runtime, neurograph.door.slayer\n" * (
-        sys.version_info >= (3, 11)
-    )
-    python(f"{repaired}{lines}\nnp.save('found', output)", cwd=tmp_path)
+    python(f"{lines}\nnp.save('found', output)", cwd=tmp_path)
     assert np.array_equal(np.load(tmp_path / "found.npy"), vectors["output"])
 
 

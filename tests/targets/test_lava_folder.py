@@ -1,10 +1,16 @@
-"""The exported folder, run by an interpreter that cannot import neurograph."""
+"""The exported folder, run by an interpreter that cannot import neurograph.
+
+That is `$STOCK_LAVA_PYTHON` where it is set, as in CI, to one with Lava's own pins.
+"""
 
 import ast
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, cli_json, python, tangled_case
+from helpers import ROOT, cli_json, tangled_case
 
 import neurograph
 from neurograph.network.emulator import emulate
@@ -26,7 +32,8 @@ runpy.run_path("run.py", run_name="__main__")
 
 
 def run_folder(folder):
-    python(ALONE, cwd=folder)
+    interpreter = os.environ.get("STOCK_LAVA_PYTHON", sys.executable)
+    subprocess.run([interpreter, "-c", ALONE], cwd=folder, check=True)
     return np.load(folder / "out.npz")
 
 

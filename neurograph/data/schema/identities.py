@@ -129,7 +129,7 @@ class Nodes:
                 return None
             places = self._places.take(pc.cast(names, pa.uint32()))
             spelt = pc.binary_length(self.ids).cast(pa.int8()).take(places)
-        except (pa.ArrowInvalid, pa.ArrowIndexError):
+        except pa.ArrowInvalid, pa.ArrowIndexError:
             return None
         # A number with a leading zero is longer than the id that it equals.
         same = not is_text(names) or pc.sum(spelt) == pc.sum(pc.binary_length(names))

@@ -1,7 +1,5 @@
 """Building large CSR matrices with little memory to spare."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

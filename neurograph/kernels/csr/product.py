@@ -1,7 +1,5 @@
 """The product of two sparse matrices on all cores, with sorted rows; SciPy's is neither."""
 
-from __future__ import annotations
-
 import numba
 import numpy as np
 from numba import njit, prange

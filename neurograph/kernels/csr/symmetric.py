@@ -1,7 +1,5 @@
 """A symmetric matrix from a list of pairs, by two counting sorts."""
 
-from __future__ import annotations
-
 import numpy as np
 from numba import njit
 from scipy import sparse
