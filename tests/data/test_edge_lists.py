@@ -1,9 +1,7 @@
 """Edge lists as other programs write them, and readings that must not be guessed."""
 
-import bz2
-import gzip
-import lzma
 import zipfile
+from compression import bz2, gzip, lzma, zstd
 
 import networkx
 import numpy as np
@@ -48,7 +46,7 @@ def test_edge_lists_of_other_programs(tmp_path, text, weights):
 
 def test_compressed_edge_lists(tmp_path):
     text = rows("{},{},{}").encode()
-    for suffix, library in ("gz", gzip), ("bz2", bz2), ("xz", lzma):
+    for suffix, library in ("gz", gzip), ("bz2", bz2), ("xz", lzma), ("zst", zstd):
         (tmp_path / f"e.csv.{suffix}").write_bytes(library.compress(text))
     with zipfile.ZipFile(tmp_path / "e.zip", "w") as archive:
         archive.writestr("e.csv", text)
