@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property, partial
@@ -31,6 +30,7 @@ from neurograph.storage.folders import claim
 from neurograph.storage.runs import Run
 from neurograph.support import progress
 from neurograph.support.errors import InputError
+from neurograph.support.keywords import Repeated, also, several
 from neurograph.support.stopwatch import Stopwatch
 from neurograph.targets.diagnosis import checked
 from neurograph.targets.lava import Lava
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from neurograph.importers.module import TorchModel
 
 
+@also(input="spikes")
 def deploy(
     model: Any,
     spikes: Any,
@@ -55,21 +56,33 @@ def deploy(
     trained: Any = None,
     dt: float | None = None,
     overwrite: bool = False,
-    profiles: Sequence[str | Path] = (),
+    profile: Repeated = (),
     energy_device: str | Path = "loihi1",
     command: str | None = None,
 ) -> Run:
-    """Make a run of a torch module, a `Network`, or the path of a netx or NIR file.
+    """Verify, score and price your own network, and return that as an ordinary run.
 
-    `spikes` has shape (samples, inputs, steps). `labels` has each sample's class, or -1. With a
-    `graph`, the samples are its nodes. `report["lava"]` compares every spike on Lava with those of
-    the module or, for a file, with those of the `trained` module that it came from. `dt` is the
-    seconds that a step of a NIR graph stands for.
+    `report["lava"]` compares every spike on Lava with the model's.
+
+    Args:
+        model: A torch module of our blocks or of lava-dl's CUBA blocks, a `Network`, or the path
+            of a netx or NIR file.
+        spikes: 0 and 1 of shape (samples, inputs, steps) or (samples, channels, height, width,
+            steps), as an array, a tensor or a .npy file; or `SpikeTrains`. Also called `input`.
+        labels: Each sample's class from 0, or -1 for one that is not to be scored.
+        graph: An adjacency matrix, or anything that `load` reads. The samples are its nodes.
+        out: The folder in which the run is stored.
+        trained: The torch module that a file came from, to compare the file's spikes with.
+        dt: The seconds that a step of a NIR graph stands for.
+        overwrite: Replace a run in `out`.
+        profile: The TOML file of another device to price the run on, or several.
+        energy_device: The chip that the verdict is about.
+        command: How the report says that it was made.
     """
     folder, stopwatch = None if out is None else Path(out), Stopwatch()
     with claim(folder, overwrite) if folder else nullcontext(), LavaWorker() as worker:
         with stopwatch("load"):
-            devices = Devices.load(profiles, energy_device)
+            devices = Devices.load(several(profile), energy_device)
             brought = _Brought.of(model, spikes, labels, graph, trained, dt)
         network, given, places = brought.source.network, brought.given, brought.places
         with stopwatch("simulate"):

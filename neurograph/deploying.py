@@ -56,8 +56,17 @@ def simulate(
     """Run the first `limit` test nodes and compare every spike with the trained model's.
 
     The comparison is under the back end's name in the result. A run on Lava or Loihi goes into
-    the run's report, unless that has a clean run of more nodes. Shards of the nodes go to `jobs`
-    local processes, or to the workers of a Dask `scheduler`.
+    the run's report, unless that has a clean run of more nodes.
+
+    Args:
+        run: A `Run` or its folder.
+        backend: "lava", "emulator" or "loihi2".
+        limit: How many test nodes to run. By default, all that the run keeps.
+        layout: How Lava holds the nodes: "abreast", "serial", or "chip" for stock Processes only.
+        save_spikes: An .npz file for the arrays `nodes`, `labels`, `input` and `output`.
+        overwrite: Replace that file, even if neurograph did not write it.
+        jobs: The local processes that share the nodes. By default, as many as pay.
+        scheduler: The address of a Dask scheduler, whose workers then share them.
     """
     started, stored = time.perf_counter(), open_run(run)
     network, report, test = stored.network, stored.report, _first(stored, limit)
@@ -108,10 +117,15 @@ def export(
     overwrite: bool = False,
     dt: float | None = None,
 ) -> dict[str, Any]:
-    """Write the network for lava-dl's netx or as a NIR graph, or refuse if that would change it.
+    """Write the network for another tool, or refuse if that would change its spikes.
 
-    The format `lava` is a folder that runs the first `limit` test nodes on stock Lava. For NIR,
-    `dt` is the seconds of a step in the framework that will read the file.
+    Args:
+        run: A `Run` or its folder.
+        to: The file to write; for "lava", the folder.
+        format: "netx", "nir", or "lava" for a folder that runs the test nodes on stock Lava.
+        limit: For "lava", only so many test nodes.
+        overwrite: Replace that file, even if neurograph did not write it.
+        dt: For "nir", the seconds of a step in the framework that will read the file.
     """
     if dt is not None and format != "nir":
         raise InputError(f"A time step goes with --format nir; {format} counts in steps.")

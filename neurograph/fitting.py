@@ -42,11 +42,25 @@ def fit(
 ) -> History:
     """Train a module that `deploy` takes, and leave it with the weights that did best.
 
-    A sample with the label -1 teaches nothing. `validation` is a share of the others, or their
-    numbers. Training stops after `patience` epochs without a better validation accuracy. Only
-    weights within the `energy_budget`, in dynamic joules a sample, are kept. Progress is saved in
-    the folder `out`, and the same call resumes from it. `loss(output, labels)` replaces the
-    cross-entropy of the output's rates.
+    Returns the history of training, whose `kept_score` is the best validation accuracy.
+
+    Args:
+        model: A torch module of our blocks or of lava-dl's CUBA blocks.
+        spikes: The input, as for `deploy`.
+        labels: Each sample's class from 0, or -1 for one that teaches nothing.
+        graph: As for `deploy`.
+        out: A folder in which progress is saved. The same call resumes from it.
+        validation: A share of the samples with a label, or their numbers, or a mask.
+        epochs: The most passes over the other samples.
+        patience: The epochs without a better validation accuracy after which it stops, or None.
+        learning_rate: Adam's.
+        weight_decay: Of the weights alone.
+        batch_size: Samples an update. A graph is always one batch.
+        loss: `loss(output, labels)`, in place of the cross-entropy of the output's rates.
+        energy_budget: The most dynamic joules a sample. Only weights within it are kept.
+        energy_device: The chip that the budget is for.
+        seed: Decides the validation samples, the batches and dropout.
+        overwrite: Replace what another call left in `out`.
     """
     asked = Options(seed=seed, out=out, energy_budget=energy_budget, energy_device=energy_device)
     given = {"epochs": epochs, "learning_rate": learning_rate, "weight_decay": weight_decay}

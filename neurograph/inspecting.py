@@ -76,7 +76,10 @@ class Traces(Mapping[str, States]):
 def trace(run: Run | str | Path, samples: Any = None) -> Traces:
     """Run some samples on the emulator; by default the first test sample.
 
-    A sample is its row number in the run's data or, as text, a node's id.
+    Args:
+        run: A `Run` or its folder.
+        samples: One or several. A sample is its row number in the run's data or, as text, a
+            node's id.
     """
     stored = open_run(run)
     test, network = stored.test, stored.network

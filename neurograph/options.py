@@ -2,8 +2,8 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,31 +12,40 @@ from neurograph.data import Data, Graphs
 from neurograph.hardware.energy import dynamic_joules
 from neurograph.hardware.profiles import Chip, load_profile
 from neurograph.support.errors import InputError
+from neurograph.support.keywords import Pairs, Repeated, as_reading, assignments
 from neurograph.training.budget import Budget
 from neurograph.training.recipe import Recipe, load_recipe, recipe_for
 
 MAX_SEED = 2**32 - 1
 _MOST_POOLED = 250_000  # nodes of all the graphs, which run at once
+_MOST_LISTED = 20  # a longer list is data, such as labels
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     recipe: Recipe | str | Path = "default"
-    changes: Mapping[str, Any] | None = None  # to the recipe's fields, as {"neurons.leak": 0.1}
+    set: Pairs | None = None
     seed: int = 0
     steps: int | None = None
     epochs: int | None = None
     split: str = "auto"
     inductive: bool = False
     device: str = "auto"
-    out: str | Path | None = None  # where the run is stored, and interrupted training resumes
+    out: str | Path | None = None
     overwrite: bool = False
     energy_budget: float | None = None
     energy_device: str | Path = "loihi1"
-    profiles: Sequence[str | Path] = ()
-    baselines: bool = False  # for nodes, also train GCN and SGC, and measure them on any GPU
-    reading: Mapping[str, Any] | None = None  # the keywords of `load`
+    profile: Repeated = ()
+    baselines: bool = False
+    reading: Mapping[str, Any] = field(default_factory=dict)  # the keywords of `load`
     command: str | None = None  # how the report says that it was made
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Options:
+        """Whatever is not a field says how to read the data."""
+        names = {each.name for each in fields(cls)} - {"reading"}
+        own = {name: value for name, value in keywords.items() if name in names}
+        return cls(**own, reading=as_reading({n: v for n, v in keywords.items() if n not in own}))
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed <= MAX_SEED:
@@ -64,12 +73,12 @@ class Options:
         """Whole graphs pool in spikes, unless they or the options need the spline recipe."""
         if self.recipe != "default" or not isinstance(data, Graphs):
             return self.recipe
-        others = any(not each.startswith("deep.") for each in self.changes or ())
+        others = any(not each.startswith("deep.") for each in assignments(self.set))
         fit = not data.positions.size and len(data.features) <= _MOST_POOLED
         return "pooled" if fit and not others and self.energy_budget is None else "graphs"
 
     def recipe_for(self, data: Data) -> Recipe:
-        changes = {**(self.changes or {}), **({} if self.steps is None else {"steps": self.steps})}
+        changes = assignments(self.set) | ({} if self.steps is None else {"steps": self.steps})
         if self.epochs is not None:
             changes |= {"training.epochs": self.epochs, "training.updates": sys.maxsize}
         recipe = recipe_for(data.task, self._named(data), data.name, changes)
@@ -88,5 +97,14 @@ class Options:
     def as_call(self, source: Any, data: Data) -> str:
         named = source if isinstance(source, str | Path | None) else data.name
         given = ((each, getattr(self, each.name)) for each in fields(self))
-        changed = (f"{each.name}={value!r}" for each, value in given if value != each.default)
+        own = {each.name: value for each, value in given if value != each.default}
+        changed = (f"{name}={_typed(e)}" for name, e in (own.pop("reading") | own).items())
         return f"neurograph.train({', '.join([repr(named), *changed])})"
+
+
+def _typed(value: Any) -> str:
+    """A table or a matrix goes by its kind, since a report is no place for the user's data."""
+    plain = isinstance(value, str | int | float | Mapping | Recipe | None)
+    if plain or (isinstance(value, list | tuple) and len(value) <= _MOST_LISTED):
+        return repr(value)
+    return repr(str(value)) if isinstance(value, Path) else f"<{type(value).__name__}>"

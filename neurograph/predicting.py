@@ -20,6 +20,7 @@ from neurograph.storage.folders import spare
 from neurograph.storage.runs import Run, open_classifier, open_run
 from neurograph.support import files, ownership, progress
 from neurograph.support.errors import InputError
+from neurograph.support.keywords import as_reading
 from neurograph.targets.target import Input
 from neurograph.tasks.readout import STATUSES, Decision
 from neurograph.training.classifier import Classifier
@@ -91,7 +92,7 @@ def matched(
     """New data, read as the training data was. It is refused if it is plainly unlike that."""
     if isinstance(classifier.preprocessing, Given):
         classifier.rates(data)  # which says why it cannot
-    reading |= {"task": classifier.task.name, "trained": classifier.reading}
+    reading = as_reading(reading) | {"task": classifier.task.name, "trained": classifier.reading}
     if classifier.network.uses_edges:
         reading["known"] = lambda: evidence().ids
     match = classifier.match(load(data, **reading))
@@ -121,11 +122,18 @@ def predict(
 ) -> Predictions:
     """Answer for every node, image, graph or (user, item) pair with the stored preprocessing.
 
-    `reading` goes to `load`. Input that is plainly unlike the training data is refused without
-    `force`. `probabilities` adds each class's, as calibrated on the run's validation samples.
-    Edges may lead to nodes of the training graph, which the given nodes then join.
-    Rates are made here; shards of them go to `jobs` local processes, or to the workers of a Dask
-    `scheduler`.
+    Args:
+        run: A `Run` or its folder.
+        data: As for `load`. Its edges may lead to nodes of the training graph, which the given
+            nodes then join.
+        to: A CSV file to write the answers to.
+        overwrite: Replace that file, even if neurograph did not write it.
+        force: Accept input that is plainly unlike the training data.
+        probabilities: Add each class's, as calibrated on the run's validation samples.
+        backend: "emulator", "lava" or "loihi2".
+        jobs: The local processes that share the nodes. By default, as many as pay.
+        scheduler: The address of a Dask scheduler, whose workers then share them.
+        **reading: `edges`, `features`, `column` and the like, as for `train`.
     """
     classifier = open_classifier(run)
     network, task = classifier.network, classifier.task

@@ -24,11 +24,11 @@ from neurograph.cli.options import (
     Seeds,
     Shards,
     Split,
-    axis,
     reading,
     training,
 )
 from neurograph.reports import terminal
+from neurograph.support.keywords import as_reading, axes
 
 __all__ = ["app"]
 
@@ -54,7 +54,7 @@ def run(
     training: Result, reading: Result, data: Data = None, baselines: Baselines = True
 ) -> Result:
     """Train, export, simulate on Lava, verify and report."""
-    return _train(neurograph.run, data, {**training, "baselines": baselines, "reading": reading})
+    return _train(neurograph.run, data, {**training, **reading, "baselines": baselines})
 
 
 @command(terminal.show_run, training, reading)
@@ -62,7 +62,7 @@ def train(
     training: Result, reading: Result, data: Data = None, baselines: Baselines = False
 ) -> Result:
     """Train and export, and evaluate on the emulator."""
-    return _train(neurograph.train, data, {**training, "baselines": baselines, "reading": reading})
+    return _train(neurograph.train, data, {**training, **reading, "baselines": baselines})
 
 
 @command(terminal.show_simulation)
@@ -200,14 +200,14 @@ def sweep(
         data,
         out=out,
         recipes=recipe or ["default"],
-        grid=dict(map(axis, grid or [])),
+        grid=axes(grid),
         seeds=seeds,
         split=split,
         inductive=inductive,
         verify=verify,
         jobs=jobs,
         scheduler=scheduler,
-        reading=reading,
+        reading=as_reading(reading),
     )
 
 
@@ -236,6 +236,7 @@ def active(
     ),
 ) -> Result:
     """Draw learning curves under a label budget, or say which nodes to label next."""
+    reading = as_reading(reading)
     models, ways = (
         recipe or ["spikinggcn", "drsgnn", "gcn"],
         acquire or ["sigma", "entropy", "random"],

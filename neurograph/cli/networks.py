@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import neurograph
 from neurograph.cli.frame import Result, command
-from neurograph.cli.options import Folder, Overwrite, reading
+from neurograph.cli.options import Folder, reading
 from neurograph.reports import firing, terminal
 
 
@@ -31,12 +31,15 @@ def deploy(
     dt: Annotated[
         float | None, Option(help="The seconds that a step of a NIR graph stands for.")
     ] = None,
-    overwrite: Overwrite = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    profile: Annotated[list[Path] | None, Option(help="Another device's TOML file.")] = None,
+    energy_device: Annotated[str, Option(help="The chip that the verdict is about.")] = "loihi1",
 ) -> Result:
     """Verify, score and price your own network."""
     typed, out = shlex.join(["neurograph", *sys.argv[1:]]), out or Path("runs", file.stem)
+    prices: Result = {"profile": profile or (), "energy_device": energy_device}
     run = neurograph.deploy(
-        file, spikes, labels, out=out, dt=dt, overwrite=overwrite, command=typed
+        file, spikes, labels, out=out, dt=dt, overwrite=overwrite, command=typed, **prices
     )
     return {"folder": str(run.folder), **run.report}
 

@@ -1,13 +1,11 @@
 """Arguments and groups of options that several commands take."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from neurograph.cli.frame import Result
-from neurograph.support.errors import InputError
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder of a run.")]
 Data = Annotated[
@@ -48,9 +46,9 @@ def reading(
     ] = None,
     id: Annotated[str | None, table_option("The column of node ids.")] = None,
     ignore: Annotated[list[str] | None, table_option("A column to leave out.")] = None,
-    columns: Annotated[
+    column: Annotated[
         list[str] | None,
-        table_option("What a column is, as in zip=category.", "--column", metavar="NAME=ROLE"),
+        table_option("What a column is, as in zip=category.", metavar="NAME=ROLE"),
     ] = None,
     decimal: Annotated[str | None, table_option("The decimal mark, if unclear: . or ,")] = None,
     task: Annotated[
@@ -61,27 +59,16 @@ def reading(
         bool, table_option("Keep the edges' direction, with synapses each way.", "--directed")
     ] = False,
 ) -> Result:
-    given = locals() | {"columns": dict(each.rpartition("=")[::2] for each in columns or [])}
+    given = dict(locals())
     if label:
         given["label"] = list(dict.fromkeys(label)) if label[1:] else label[0]
     return {name: value for name, value in given.items() if value}
 
 
-def assignment(text: str) -> tuple[str, Any]:
-    """FIELD=VALUE, where the value is JSON or else plain text."""
-    field, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"'{text}' is not FIELD=VALUE.")
-    try:
-        return field.strip(), json.loads(value)
-    except ValueError:
-        return field.strip(), value
-
-
 def training(
     recipe: Annotated[str, Option(help="A recipe's name, or a TOML file.")] = "default",
-    changes: Annotated[
-        list[str] | None, Option("--set", metavar="FIELD=VALUE", help="Change a recipe field.")
+    set: Annotated[
+        list[str] | None, Option(metavar="FIELD=VALUE", help="Change a recipe field.")
     ] = None,
     seed: Seed = 0,
     steps: Annotated[
@@ -99,17 +86,6 @@ def training(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
     energy_budget: Annotated[float | None, Option(help="The most dynamic joules a node.")] = None,
     energy_device: Annotated[str, Option(help="The chip that the budget is for.")] = "loihi1",
-    profiles: Annotated[
-        list[Path] | None, Option("--profile", help="Another device's TOML file.")
-    ] = None,
+    profile: Annotated[list[Path] | None, Option(help="Another device's TOML file.")] = None,
 ) -> Result:
-    options = dict(locals())
-    return options | {"changes": dict(map(assignment, changes or [])), "profiles": profiles or []}
-
-
-def axis(text: str) -> tuple[str, list[Any]]:
-    """FIELD=A,B,C or FIELD=[JSON list]."""
-    field, values = assignment(text)
-    if isinstance(values, list):
-        return field, values
-    return field, [assignment(f"={each}")[1] for each in text.partition("=")[2].split(",")]
+    return dict(locals())
