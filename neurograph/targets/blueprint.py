@@ -94,9 +94,9 @@ def _synapses(synapses: Synapses, graded: bool) -> Process:
     if np.any(delays := synapses.delay):
         weights = arguments["weights"] = sparse.csr_matrix(weights)
         weights.eliminate_zeros()  # Lava fails on a stored zero that has a delay
-        if isinstance(delays, np.ndarray):
-            delays = sparse.csr_matrix((weights != 0).multiply(delays), dtype=np.int64)
-            delays.eliminate_zeros()
-        if weights.nnz:
+        # Lava would spread one number over every pair of neurons, connected or not.
+        delays = sparse.csr_matrix((weights != 0).multiply(delays), dtype=np.int64)
+        delays.eliminate_zeros()
+        if delays.nnz:
             return {"process": "DelaySparse", "arguments": arguments | {"delays": delays}}
     return {"process": "Sparse" if sparse.issparse(weights) else "Dense", "arguments": arguments}

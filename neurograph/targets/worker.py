@@ -64,7 +64,7 @@ class Worker:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.lock = threading.Lock()
-        self.watched: list[Any] = []  # Lava's child processes while they ought to be running
+        self.watched: Any = None  # a Process, while its runtime ought to be starting or running
 
     def send(self, kind: str, value: object) -> None:
         with self.lock, contextlib.suppress(OSError):
@@ -74,12 +74,10 @@ class Worker:
         """Lava waits for ever on a child that has gone, so look out for that from a thread."""
         while os.getppid() == parent:
             with self.lock:
-                ended = next((child for child in self.watched if not child.is_alive()), None)
-            if ended is not None:
-                raised = getattr(ended, "exception", None)
-                cause = raised[1] if raised else f"exit code {ended.exitcode}"
+                cause = next(filter(None, map(_failure, _actors(self.watched))), None)
+            if cause:
                 self.send("error", f"a Lava process ended early: {cause}")
-                self.watched = []
+                self.watched = None
             time.sleep(_POLL_SECONDS)
         end_group()
 
@@ -98,10 +96,9 @@ class Worker:
             each: ends.probe(getattr(made[each.population], each.variable), each.times)
             for each in job.probes
         }
-        source = sources["input"][0]
+        source = self.watched = sources["input"][0]
         config = lava.Loihi2HwCfg() if job.on_loihi else lava.Loihi2SimCfg(select_tag="fixed_pt")
         source.create_runtime(config, compile_config={"pypy_channel_size": _CHANNEL_SLOTS})
-        self.watched = list(source.runtime._messaging_infrastructure.actors)
         self.send("steps", 0)
         stops = sorted({*range(0, job.steps, _REPORT_STEPS), *ends.pauses, job.steps})
         for done, stop in pairwise(stops):
@@ -114,9 +111,23 @@ class Worker:
             {probe: get() for probe, get in states.items()},
         )
         with self.lock:
-            self.watched = []
+            self.watched = None
         source.stop()
         return records
+
+
+def _actors(process: Any) -> list[Any]:
+    """The children that Lava has started so far for a Process."""
+    messaging = process and process.runtime and process.runtime._messaging_infrastructure
+    return list(messaging.actors) if messaging else []
+
+
+def _failure(actor: Any) -> str | None:
+    """A child with a long traceback lives until that is read."""
+    alive = actor.is_alive()
+    if actor.exception:
+        return str(actor.exception[1])
+    return None if alive else f"exit code {actor.exitcode}"
 
 
 class _SharedEnds:

@@ -8,9 +8,11 @@ from helpers import assert_same_activity, python, random_layer
 from scipy import sparse
 
 from neurograph.network import INPUT, Network, Population, Projection, Readout
+from neurograph.network.circuit import lower
 from neurograph.network.emulator import emulate, states
 from neurograph.network.populations import NEVER
 from neurograph.spikes import encode
+from neurograph.targets.blueprint import blueprint
 from neurograph.targets.lava import Lava
 from neurograph.targets.lava_folder import lava_files
 from neurograph.targets.supervisor import LavaWorker
@@ -71,6 +73,22 @@ def test_delays_and_readouts_equal_lava(kind, voltage, layout, worker):
     expected = emulate(network, trains)
     assert expected.output().any()
     assert_same_activity(Lava(layout, worker).run(network, trains), expected)
+
+
+@pytest.mark.parametrize("weight", [0, 12])
+def test_one_delay_for_all_is_stored_only_where_there_is_a_synapse(weight, worker):
+    """Lava fills a whole matrix with a delay that is given as a number."""
+    relays = Population(np.full(3000, 10), 4096, 4096)
+    weights = sparse.identity(3000, np.int16, "csr") * weight
+    late = Projection(INPUT, "n", weights, delays=np.array([[2]]))
+    network, trains = Network(3000, {"n": relays}, (late,), ("n",), 4), encode([[1] * 3000], 4)
+    circuit = lower(network)
+    alike = replace(circuit, synapses=(replace(circuit.synapses[0], delay=2),))
+    (made,) = blueprint(alike)["synapses"]
+    assert made["arguments"]["delays"].nnz == 3000 if weight else made["process"] == "Sparse"
+    found = Lava(worker=worker).run(network, trains)
+    assert found.output().sum() == 6000 * bool(weight)
+    assert_same_activity(found, emulate(network, trains))
 
 
 def test_lavas_states_are_the_emulators(worker):

@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT, python, random_case
 
 from neurograph import LavaError
-from neurograph.targets import layouts
+from neurograph.targets import layouts, supervisor
 from neurograph.targets.blueprint import blueprint
 from neurograph.targets.supervisor import LavaWorker
 from neurograph.targets.worker import Job
@@ -81,6 +81,22 @@ def test_an_exception_in_a_model_comes_back_with_its_traceback():
     job.sources["input"]["lines"] += 10**6
     with pytest.raises(LavaError, match=r"(?s)run_spk.*IndexError"), LavaWorker() as worker:
         worker.run(job, lambda _: None)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("__init__ = lambda *_: os._exit(7)", "exit code 7"),
+        ("run_spk = lambda _: {}['long' * 10**5]", "KeyError: 'longlong"),
+    ],
+)
+def test_a_crash_while_starting_or_with_a_long_message_is_named(model, message, monkeypatch):
+    broken = f"import os, neurograph.targets.processes as p; p.EventSourceModel.{model}\n"
+    monkeypatch.setattr(
+        supervisor, "_START", supervisor._START.replace("; from", f"\n{broken}from")
+    )
+    with pytest.raises(LavaError, match=message), LavaWorker() as worker:
+        worker.run(endless_job(), lambda _: None)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
