@@ -9,6 +9,7 @@ from scipy import sparse
 from neurograph.data.schema import Column, Schema
 from neurograph.evaluation.evidence import Evidence
 from neurograph.features import Features, Levels, Preprocessing
+from neurograph.features.acquaintance import Acquaintance
 from neurograph.features.columns import Columns
 from neurograph.features.given import Given
 from neurograph.features.pairs import Pairs
@@ -38,6 +39,7 @@ _KINDS: dict[str, Any] = {
     "edges": EdgeProjection,
     "readout": Readout,
     "levels": Levels,
+    "acquaintance": Acquaintance,
     "propagation": Preprocessing,
     "columns": Columns,
     "pixels": Pixels,

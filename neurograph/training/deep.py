@@ -26,6 +26,7 @@ from neurograph.training.recipe import Deep, load_recipe
 
 MOST_NODES = 500_000  # beyond which a deep network is not tried unasked
 _FEWEST_EDGES = 30  # between labelled nodes, to measure homophily on
+_LITTLE = 1 / 3  # skill
 _WORTH_PAYING, _HOPELESS = 0.01, 0.05  # differences in validation score
 
 
@@ -39,6 +40,13 @@ def homophily(graph: Graph) -> float:
     if ends.shape[1] < 2 * _FEWEST_EDGES or chance == 1:
         return 1.0
     return float((np.mean(ends[0] == ends[1]) - chance) / (1 - chance))
+
+
+def _skill(method: NodeMethod, flat: Candidate) -> float:
+    """The validation score, from 0 for always answering the majority class to 1 for no error."""
+    task, truth = method.job.task, method.job.task.truth(method.job.data, method.held)
+    guessed = task.measure(np.full_like(truth, np.bincount(truth).argmax()), truth)
+    return (flat.history.kept_score - guessed) / (1 - guessed) if guessed < 1 else 1.0
 
 
 class Rated(NamedTuple):
@@ -139,15 +147,18 @@ def _of_nodes(method: NodeMethod, levels: Levels, flat: Candidate | None) -> Can
 
 
 def deep_if_better(method: NodeMethod, levels: Levels, flat: Candidate) -> Candidate:
-    """Deep networks are tried only where neighbours tend to differ."""
+    """Deep networks are tried where neighbours tend to differ, or the flat one learned little."""
     job, deep = method.job, method.job.recipe.deep
     if not (deep and job.task.exclusive and job.recipe.neurons.weight_bits == 8):
         return flat
-    if job.data.nodes > MOST_NODES or homophily(method.part) >= deep.homophily:
+    if job.data.nodes > MOST_NODES or (deep.steps is not None and deep.steps < 3):
         return flat
-    if deep.steps is not None and deep.steps < 3:
+    if homophily(method.part) < deep.homophily:
+        progress.note("Neighbours often differ in class; trying deep networks.")
+    elif _skill(method, flat) < _LITTLE:
+        progress.note("The network is little better than guessing; trying deep networks.")
+    else:
         return flat
-    progress.note("Neighbours often differ in class; trying deep networks.")
     return _of_nodes(method, levels, flat)
 
 

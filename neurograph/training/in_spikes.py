@@ -137,7 +137,8 @@ class InSpikes(NodeMethod):
         if not able or self._with_labels[0] <= score + _CLEARLY:
             return candidate
         progress.note("Label propagation does better; training a network that knows each node.")
-        knowing = self.train(plan._replace(by_heart=True))
+        # With all its hops, since a new node is then answered by the nodes that it knows.
+        knowing = self.train(plan._replace(by_heart=True, hops=self.layer.hops))
         return knowing if knowing.history.kept_score > score else candidate
 
     def _with_hops(self, candidate: Candidate, plan: Plan) -> Candidate:

@@ -102,25 +102,24 @@ def test_direction_is_learned_stored_and_kept_for_new_nodes(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["graphml", "gml", "net", "sif", "edgelist"])
 def test_each_graph_format_keeps_direction(tmp_path, suffix):
-    graph, path = (
-        nx.DiGraph([("b", "a"), ("a", "c"), ("c", "b"), ("c", "a")]),
-        tmp_path / f"g.{suffix}",
-    )
+    graph = nx.DiGraph([("b", "a"), ("a", "c"), ("c", "b"), ("c", "a")])
+    path = tmp_path / f"g.{suffix}"
+    nodes = pd.DataFrame({"id": [*"abc"], "label": [*"xyx"]})
     if suffix == "sif":
         path.write_text("".join(f"{source} to {target}\n" for source, target in graph.edges))
     else:
         getattr(nx, f"write_{suffix.replace('net', 'pajek')}")(graph, path)
     if suffix == "edgelist":
-        found = neurograph.load(pd.DataFrame({"id": [*"abc"]}), edges=path, directed=True)
+        found = neurograph.load(nodes, edges=path, directed=True)
     else:
-        found = neurograph.load(path, directed=True)
+        found = neurograph.load(path, label=nodes, directed=True)
     assert {tuple(found.ids[[*each]]) for each in zip(*found.arcs.nonzero(), strict=True)} == {
         *graph.edges
     }
 
 
 def test_direction_is_refused_where_there_is_none_or_it_would_be_ignored(graph):
-    for data in nx.path_graph(4), "digits":
+    for data in nx.karate_club_graph(), "digits":
         with pytest.raises(neurograph.InputError, match="direction"):
             neurograph.load(data, directed=True)
     directed = replace(graph, arcs=sparse.triu(graph.adjacency).tocsr())
