@@ -109,19 +109,16 @@ def test_each_graph_format_keeps_direction(tmp_path, suffix):
         path.write_text("".join(f"{source} to {target}\n" for source, target in graph.edges))
     else:
         getattr(nx, f"write_{suffix.replace('net', 'pajek')}")(graph, path)
-    if suffix == "edgelist":
-        found = neurograph.load(nodes, edges=path, directed=True)
-    else:
-        found = neurograph.load(path, label=nodes, directed=True)
+    found = neurograph.load(nodes, edges=path, directed=True)
     assert {tuple(found.ids[[*each]]) for each in zip(*found.arcs.nonzero(), strict=True)} == {
         *graph.edges
     }
 
 
 def test_direction_is_refused_where_there_is_none_or_it_would_be_ignored(graph):
-    for data in nx.karate_club_graph(), "digits":
+    for data, label in (nx.karate_club_graph(), "club"), ("digits", None):
         with pytest.raises(neurograph.InputError, match="direction"):
-            neurograph.load(data, directed=True)
+            neurograph.load(data, label=label, directed=True)
     directed = replace(graph, arcs=sparse.triu(graph.adjacency).tocsr())
     with pytest.raises(neurograph.InputError, match="ignores direction"):
         neurograph.train(directed, recipe="precomputed")
