@@ -87,7 +87,10 @@ class Options:
                 "deep.steps": changes.get("steps"),
                 "deep.epochs": changes.get("training.epochs"),
             }
-            recipe = load_recipe(recipe, changes={k: v for k, v in asked.items() if v is not None})
+            recipe = load_recipe(
+                recipe,
+                changes={k: v for k, v in asked.items() if v is not None and k not in changes},
+            )
         if self.inductive and recipe.features.positions == "laplacian":
             raise InputError(
                 "Laplacian positions cannot carry over to new nodes; drop --inductive."

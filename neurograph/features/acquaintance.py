@@ -35,15 +35,16 @@ class Acquaintance:
         rows = np.full(len(self.keys) + 1, -1)
         _, known, given = np.intersect1d(self.keys, _keys(graph), return_indices=True)
         rows[known] = given
+        if graph.links is not None:  # these nodes join the training graph itself
+            return rows[:-1]
         ends = np.stack([rows[:-1], rows[self.witness]])
         ends = ends[:, (ends >= 0).all(axis=0)]
         if ends.size and 2 * np.count_nonzero(graph.adjacency[tuple(ends)]) > ends.shape[1]:
             return rows[:-1]
-        if graph.links is None:
-            progress.note(
-                "The network remembers its training graph's nodes, and this is another graph. "
-                "Its scores may not hold here."
-            )
+        progress.note(
+            "The network remembers its training graph's nodes, and this is another graph. "
+            "Its scores may not hold here."
+        )
         return np.full(len(self.keys), -1)
 
     def extended(self, graph: Graph) -> Graph:

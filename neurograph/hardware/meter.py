@@ -76,16 +76,11 @@ def gpu_meter() -> Iterator[Meter | None]:
     import pynvml
     import torch
 
-    # CUDA and NVML may number the cards differently. torch 2.5 is the first to tell the UUID.
     card = torch.cuda.get_device_properties(torch.cuda.current_device())
     pynvml.nvmlInit()
     try:
-        if hasattr(card, "uuid"):
-            handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{card.uuid}")
-        elif pynvml.nvmlDeviceGetCount() == 1:
-            handle = pynvml.nvmlDeviceGetHandleByIndex(0)
-        else:
-            raise RuntimeError("finding one of several cards takes torch 2.5 or later")
+        # CUDA and NVML may number the cards differently.
+        handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{card.uuid}")
         try:
             pynvml.nvmlDeviceGetTotalEnergyConsumption(handle)
         except pynvml.NVMLError_NotSupported:

@@ -215,8 +215,9 @@ def advance(
     """Step `number`. `drive` holds `span` steps, and `state` u, v and the pending subtraction."""
     own, channel, at, real = _tile(slots, channels, rows, width)
     apart = tl.full((), 1, tl.int64) * size
-    now, begun = number * apart, real & (number > 0)
-    fed = tl.load(drive + now + at, real & (number < span), 0.0)
+    now, turn = number * apart, number + tl.zeros_like(channel)
+    begun = real & (turn > 0)
+    fed = tl.load(drive + now + at, real & (turn < span), 0.0)
     if number > 0:
         fed += _gather(
             spikes + now - apart, gains, own, columns, values, hubs, channel, channels, width
@@ -270,7 +271,8 @@ def retreat(
         sent = _gather(
             to_drive + now + apart, None, own, columns, values, hubs, channel, channels, width
         )
-    later = tl.load(to_drive + now + apart + at, real & (number + 1 < steps), 0.0)
+    turn = number + tl.zeros_like(channel)
+    later = tl.load(to_drive + now + apart + at, real & (turn + 1 < steps), 0.0)
     high, v = _of_channels(table, channel, channels), tl.load(voltage + now + at, real, 0.0)
     outer = tl.load(to_spikes + now + at, real, 0.0) + _of_channels(gains, channel, channels) * sent
     outer -= _of_channels(table + 2 * channels, channel, channels) * later

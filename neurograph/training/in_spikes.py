@@ -133,7 +133,7 @@ class InSpikes(NodeMethod):
     def _with_memory(self, candidate: Candidate, plan: Plan) -> Candidate:
         """Where the labels of neighbours tell more than features do, only memory can keep up."""
         job, score = self.job, candidate.history.kept_score
-        able = self.teachers and job.task.exclusive and not job.data.large
+        able = self.layer.memory and self.teachers and job.task.exclusive and not job.data.large
         if not able or self._with_labels[0] <= score + _CLEARLY:
             return candidate
         progress.note("Label propagation does better; training a network that knows each node.")

@@ -78,6 +78,7 @@ class EdgeLayer(Settings):
     dropout: float = Field(default=0.3, ge=0, lt=1)  # of each node's columns
     imitations: int = Field(default=6, ge=0, le=64)  # made-up graphs that the teachers label
     hops: int = Field(default=2, ge=0, le=8)  # further layers, if one cannot follow its teachers
+    memory: bool = True  # try a network that knows each node, if label propagation does better
     hidden: bool = False  # whether the layers of neurons.hidden have synapses along edges too
     later_rate: PositiveFloat = 0.004  # of later layers' weights, as a share of the learning rate
     spike_cost: NonNegativeFloat = 0.001  # the loss of each spike that a node fires

@@ -52,7 +52,7 @@ class Trainer(Learner):
             rate = self.settings.learning_rate
             groups.append({"params": own, "lr": rate, "weight_decay": stage.weight_decay})
         self.rates = [group["lr"] for group in groups]
-        self.optimiser = Adam(groups, fused=torch.__version__ >= "2.4")
+        self.optimiser = Adam(groups, fused=True)
 
     def named(self, *endings: str) -> list[torch.nn.Parameter]:
         parameters = self.network.named_parameters()

@@ -6,10 +6,12 @@ import sys
 import pytest
 from helpers import QUICK_FLAGS, ROOT, cli, cli_json, python
 
+ONE_LAYER = "--set=edges.memory=false"
+
 
 def test_the_main_job_prints_one_json_object_with_the_fixed_keys(tmp_path):
     done = subprocess.run(
-        [sys.executable, "-m", "neurograph", "run", "--json", *QUICK_FLAGS],
+        [sys.executable, "-m", "neurograph", "run", "--json", *QUICK_FLAGS, ONE_LAYER],
         capture_output=True,
         cwd=tmp_path,
     )

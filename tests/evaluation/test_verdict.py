@@ -154,7 +154,7 @@ def test_report_prices_a_stored_run_on_a_users_chip(folder, stored, tmp_path):
     assert "<table" not in opening and "My &lt;chip&gt;" in opening
     assert not re.search(r"<th scope=\"row\">ODIN(?! \(does not fit\))", page)
     old = json.loads(before)["energy"]["loihi1"]["joules_per_node"]
-    assert result["energy"]["loihi1"]["joules_per_node"] == old
+    assert result["energy"]["loihi1"]["joules_per_node"] == pytest.approx(old, rel=1e-12, abs=0)
 
 
 def test_the_pareto_front_holds_what_nothing_beats(trained):

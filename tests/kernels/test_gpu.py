@@ -20,7 +20,6 @@ from neurograph.spikes import encode
 triton = pytest.importorskip("triton")
 from neurograph.kernels import gpu, gpu_edges  # noqa: E402
 
-modern = pytest.mark.skipif(triton.__version__ < "3", reason="needs Triton 3's tools")
 on_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -114,13 +113,11 @@ def check_edges(device, nodes, steps, widths):
     assert torch.equal(doubled, 2 * product)
 
 
-@modern
 def test_interpreted_kernels_fire_the_cpus_spikes():
     code = "from kernels.test_gpu import *; check_neurons('cpu', 1); check_edges('cpu', 75, 4, [33, 3])"  # noqa: E501
     python(code, env={**os.environ, "TRITON_INTERPRET": "1"}, cwd=ROOT / "tests")
 
 
-@modern
 @pytest.mark.parametrize(
     "name", ["integrate", "backpropagate", "send", "send_back", "advance", "retreat"]
 )

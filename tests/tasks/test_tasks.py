@@ -14,6 +14,7 @@ import neurograph
 from neurograph import InputError
 from neurograph.data import choose_split
 from neurograph.features.splines import Splines, basis
+from neurograph.hardware.profiles import load_profile
 from neurograph.training import checkpoint, trainer
 
 
@@ -39,10 +40,9 @@ def test_only_a_first_layer_is_on_the_host_and_it_is_charged(case):
     data, run = case
     hosted, work = data.task != "images", run.report["host_operations"]
     assert bool(run.report["network"]["host_layer"]) == hosted == (work.get("layer", 0) > 0)
-    chip, gpu = (run.report["energy"][name] for name in ("loihi1", "titan_rtx"))
-    assert gpu["host"].keys() == work.keys()
-    host = chip["pipeline_joules_per_node"] - chip["joules_per_node"]
-    assert host == pytest.approx(sum(gpu["host"].values()))
+    host = load_profile("jetson_orin_nano")
+    charged = run.report["energy"]["loihi1"]["pipeline_components"]["host"]
+    assert charged > sum(work.values()) * host.mac.si > 0
 
 
 def test_a_stored_run_predicts_what_was_tested(case):

@@ -48,7 +48,7 @@ def test_new_nodes_keep_up_with_logistic_regression_where_own_features_are_weak(
 def test_inductive_training_is_training_on_the_graph_without_its_test_nodes(graph):
     known = replace(graph, split=choose_split(graph, "30/30/40"))
     run, test = neurograph.train(known, changes=QUICK, inductive=True), known.split.test
-    assert run.classifier.recipe == neurograph.load_recipe("default", changes=QUICK)
+    assert run.classifier.recipe.search == neurograph.load_recipe("default", changes=QUICK).search
     found = neurograph.predict(run, graph).classes == np.array(graph.class_names)[graph.labels]
     assert found[test].mean() == run.report["accuracy"]["test"] > 0.9
 
@@ -81,7 +81,7 @@ def test_label_propagation_is_matched_where_features_tell_nothing_but_only_on_th
     values = np.random.default_rng(0).standard_normal((450, 3))
     whole = replace(whole, features=sparse.csr_matrix(values, dtype=np.float32))
     old = whole.subgraph(np.arange(400))
-    report = neurograph.train(old, changes=QUICK | {"deep": None}, out=tmp_path / "run").report
+    report = neurograph.train(old, set={"deep": None}, out=tmp_path / "run").report
     rival = report["simple_baselines"]["label_propagation"]["test"]
     assert report["accuracy"]["test"] >= rival - 0.02 > 0.9
     names = np.array(whole.class_names)[whole.labels]

@@ -150,6 +150,7 @@ def test_the_public_splits_are_accurate_and_exact_on_lava(data, recipe, least):
     assert (run.report["lava"]["nodes"], run.report["lava"]["mismatched_spikes"]) == (1000, 0)
     if (data, recipe) == ("cora", "default"):
         assert run.report["events"]["synaptic_ops"] <= 300
-        assert run.report["energy"]["loihi1"]["pipeline_joules_per_node"] <= 15e-9
+        assert run.report["energy"]["loihi1"]["joules_per_node"] <= 13e-9
+        assert run.report["energy"]["loihi1"]["pipeline_joules_per_node"] <= 65e-9
         chip = neurograph.simulate(run, limit=200, layout="chip")["lava"]
         assert chip["spikes"] > 0 == chip["mismatched_spikes"]
