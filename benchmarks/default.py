@@ -1,15 +1,16 @@
 """Train the default recipe on the papers' graphs, and write its tables in docs/results.md.
 
-    python benchmarks/default.py [--out runs/default] [--jobs N] [--costs]
+    python benchmarks/default.py [--out runs/default] [--jobs N]
 
 Every finished trial is stored in --out, so the command can be stopped and repeated.
-The table of costs is of seed 0, and --costs makes only that one.
 """
 
 import argparse
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from statistics import geometric_mean, mean
+from typing import Any
 
 from neurograph.experiments.sweeping import Trial
 from neurograph.experiments.trials import Result, aggregate, leaves, run_tasks
@@ -20,32 +21,34 @@ from neurograph.support.settings import read_toml
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "results.md"
 PUBLISHED = read_toml(ROOT / "train" / "published.toml")["zhao_table1"]
-GRAPHS, SEEDS, EVERY_NODE = PUBLISHED["datasets"], 5, 10**9
+GRAPHS, SEEDS, EVERY_NODE = PUBLISHED["datasets"], 3, 10**9
 COSTS = {
-    "Input spikes": "events.input_spikes",
     "Synaptic operations": "events.synaptic_ops",
     "Of which along edges": "events.edge_synaptic_ops",
-    "With Loihi 1": "energy.loihi1.pipeline_joules_per_node",
-    "On the cheapest GPU": "verdict.pipeline.gpu_joules_per_node",
+    "Loihi 1's events": "energy.loihi1.joules_per_node",
+    "Its host": "energy.loihi1.pipeline_components.host",
+    "Its whole pipeline": "energy.loihi1.pipeline_joules_per_node",
+    "The cheapest GPU's": "verdict.pipeline.gpu_joules_per_node",
 }
 
 
-def trials(
-    folder: Path, jobs: int | None, only_costs: bool
-) -> dict[tuple[str, bool], list[Result]]:
-    """By graph and setting. Seed 0 of the transductive setting also runs on Lava."""
-    wanted = [
-        Trial(data, seed=seed, inductive=new, verify=EVERY_NODE * (seed == 0 and not new))
-        for seed in range(1 if only_costs else SEEDS)
-        for new in ([False] if only_costs else [True, False])
-        for data in GRAPHS
-    ]
-    found: dict[tuple[str, bool], list[Result]] = {}
-    for trial, result in zip(wanted, run_tasks(wanted, folder, jobs), strict=True):
+def finished[K](groups: Mapping[K, list[Any]], folder: Path, jobs: int | None) -> dict[K, list]:
+    """The results of each group's trials."""
+    wanted = [trial for group in groups.values() for trial in group]
+    results = run_tasks(wanted, folder, jobs)
+    for trial, result in zip(wanted, results, strict=True):
         if "error" in result:
             sys.exit(f"{trial}: {result['error']}")
-        found.setdefault((trial.data, trial.inductive), []).append(result)
-    return found
+    left = iter(results)
+    return {key: [next(left) for _ in group] for key, group in groups.items()}
+
+
+def trials(data: str, inductive: bool) -> list[Trial]:
+    """Seed 0 of the transductive setting also runs on Lava."""
+    return [
+        Trial(data, seed=seed, inductive=inductive, verify=EVERY_NODE * (not (seed or inductive)))
+        for seed in range(SEEDS)
+    ]
 
 
 def accuracy(means: dict[tuple[str, bool], Result]) -> str:
@@ -73,7 +76,7 @@ def costs(results: dict[str, Result]) -> str:
     rows.append(["Geometric mean", ""])
     values.append(list(map(geometric_mean, zip(*values, strict=True))))
     cells = [
-        [name, *(f"{count:,.0f}" for count in row[:3]), *map(quantity, row[3:]), winner]
+        [name, *(f"{count:,.0f}" for count in row[:2]), *map(quantity, row[2:]), winner]
         for (name, winner), row in zip(rows, values, strict=True)
     ]
     return markdown_table(["Graph", *COSTS, "Winner"], cells)
@@ -99,11 +102,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/default"))
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--costs", action="store_true")
     arguments = parser.parse_args()
-    found = trials(arguments.out, arguments.jobs, arguments.costs)
+    wanted = {(data, new): trials(data, new) for new in (False, True) for data in GRAPHS}
+    found = finished(wanted, arguments.out, arguments.jobs)
     fill_section(PAGE, "costs", costs({data: found[data, False][0] for data in GRAPHS}))
-    if not arguments.costs:
-        means = {key: aggregate(results) for key, results in found.items()}
-        everything = [each for results in found.values() for each in results]
-        fill_section(PAGE, "accuracy", f"{accuracy(means)}\n\n{exactness(everything)}")
+    fill_section(PAGE, "accuracy", accuracy({key: aggregate(e) for key, e in found.items()}))

@@ -29,7 +29,14 @@ from neurograph.tasks.scores import Scores
 from neurograph.training.recipe import recipe_for
 
 BASELINES = ("gcn", "sgc", "gat", "fastgcn", "dagnn")
-_ENERGY = ("joules_per_node", "pipeline_joules_per_node", "nodes_per_second", "fits", "baselines")
+_ENERGY = (
+    "joules_per_node",
+    "pipeline_joules_per_node",
+    "pipeline_components",
+    "nodes_per_second",
+    "fits",
+    "baselines",
+)
 _OUTPUTS = {
     "summary.json": ownership.SUMMARY_JSON,
     "summary.csv": ownership.SUMMARY_CSV,
@@ -68,7 +75,7 @@ class Trial:
             return self._baseline(graph)
         options = {
             "recipe": self.recipe,
-            "changes": self.changes,
+            "set": self.changes,
             "split": self.split,
             "device": "cpu",
         }
