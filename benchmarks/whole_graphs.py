@@ -103,9 +103,7 @@ if __name__ == "__main__":
         for model in ("default", "gin")
     }
     found = finished(wanted, arguments.out, arguments.jobs)
-    header = (
-        "Set; Default; GIN; Logistic regression; With Loihi 1; Cheapest GPU; Spikes differing"
-    )
+    header = "Set; Default; GIN; Logistic regression; With Loihi 1; Cheapest GPU; Spikes differing"
     rows = [row(name, found[name, "default"], found[name, "gin"]) for name in SETS]
     print(text := markdown_table(header.split("; "), rows))
     fill_section(PAGE, "graphs", text)

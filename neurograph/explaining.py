@@ -31,10 +31,17 @@ def explain(
     force: bool = False,
     **reading: Any,
 ) -> Explanation:
-    """The `top` features and neighbours whose spikes drove the answer for the node with that id.
+    """The features and the neighbours whose spikes drove a node's answer.
 
-    `data` is read as `predict` reads it; without it, the input that the run keeps is used. The
-    result also goes into the run's report, whose page then draws it.
+    The result also goes into the run's report, whose page then draws it.
+
+    Args:
+        run: A `Run` or its folder.
+        data: As for `predict`. By default, the input that the run keeps.
+        node: The node's id.
+        top: The most features, and the most neighbours, to list.
+        force: Accept input that is plainly unlike the training data.
+        **reading: `edges`, `features`, `column` and the like, as for `train`.
     """
     stored = open_run(run)
     classifier, network, task = stored.classifier, stored.network, stored.classifier.task

@@ -28,7 +28,6 @@ from neurograph.cli.options import (
     training,
 )
 from neurograph.reports import terminal
-from neurograph.support.keywords import as_reading, axes
 
 __all__ = ["app"]
 
@@ -161,8 +160,8 @@ def report(
         Path | None, Option(help="The HTML file.", show_default="DIR/report.html")
     ] = None,
     overwrite: Overwrite = False,
-    profiles: Annotated[
-        list[Path] | None, Option("--profile", help="Price it on this device's TOML file too.")
+    profile: Annotated[
+        list[Path] | None, Option(help="Price it on this device's TOML file too.")
     ] = None,
     energy_device: Annotated[
         str | None, Option(help="The chip that the verdict is about.", show_default="the run's")
@@ -170,7 +169,7 @@ def report(
 ) -> Result:
     """Write an HTML page, with JSON and CSV, for one run or to compare several."""
     return neurograph.report(
-        *folders, to=to, overwrite=overwrite, profiles=profiles or (), energy_device=energy_device
+        *folders, to=to, overwrite=overwrite, profile=profile or (), energy_device=energy_device
     )
 
 
@@ -182,8 +181,8 @@ def sweep(
         list[str] | None,
         Option(help="A recipe, or gcn, sgc, gat, fastgcn or dagnn.", show_default="default"),
     ] = None,
-    grid: Annotated[
-        list[str] | None, Option("--set", metavar="FIELD=A,B,...", help="Values of a recipe field.")
+    set: Annotated[
+        list[str] | None, Option(metavar="FIELD=A,B,...", help="Values of a recipe field.")
     ] = None,
     seeds: Seeds = 3,
     split: Split = "auto",
@@ -199,15 +198,15 @@ def sweep(
     return neurograph.sweep(
         data,
         out=out,
-        recipes=recipe or ["default"],
-        grid=axes(grid),
+        recipe=recipe or "default",
+        set=set,
         seeds=seeds,
         split=split,
         inductive=inductive,
         verify=verify,
         jobs=jobs,
         scheduler=scheduler,
-        reading=as_reading(reading),
+        **reading,
     )
 
 
@@ -229,6 +228,9 @@ def active(
     labels: Annotated[int, Option(help="The label budget.")] = 50,
     seeds: Seeds = 3,
     split: Split = "auto",
+    protocol: Annotated[
+        str, Option(help="held-out, or paper for that of SpikingGCN's code.")
+    ] = "held-out",
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     out: Annotated[Path, Option(help="Finished curves here are not run again.")] = Path(
@@ -236,28 +238,21 @@ def active(
     ),
 ) -> Result:
     """Draw learning curves under a label budget, or say which nodes to label next."""
-    reading = as_reading(reading)
-    models, ways = (
-        recipe or ["spikinggcn", "drsgnn", "gcn"],
-        acquire or ["sigma", "entropy", "random"],
-    )
+    chosen: Result = {k: v for k, v in {"recipe": recipe, "acquire": acquire}.items() if v}
     if suggest is not None:
-        return {
-            "nodes": neurograph.suggest(
-                data, suggest, model=models[0], acquisition=ways[0], reading=reading
-            )
-        }
+        firsts = {name: values[0] for name, values in chosen.items()}
+        return {"nodes": neurograph.suggest(data, suggest, **firsts, **reading)}
     return neurograph.active(
         data,
         out=out,
-        models=models,
-        acquisitions=ways,
         labels=labels,
         seeds=seeds,
         split=split,
+        protocol=protocol,
         jobs=jobs,
         scheduler=scheduler,
-        reading=reading,
+        **chosen,
+        **reading,
     )
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from neurograph.reports.tables import to_csv
 from neurograph.storage.folders import spare
 from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
+from neurograph.support.keywords import Pairs, Repeated, also, as_reading, axes, several
 from neurograph.tasks.scores import Scores
 from neurograph.training.recipe import recipe_for
 
@@ -124,39 +124,48 @@ class Trial:
         return result
 
 
+@also(recipes="recipe", grid="set")
 def sweep(
-    data: Sequence[str | Path],
+    data: Repeated,
     *,
-    out: str | Path,
-    recipes: Sequence[str | Path] = ("default",),
-    grid: Mapping[str, Sequence[Any]] | None = None,
+    out: str | Path = "runs/sweep",
+    recipe: Repeated = "default",
+    set: Pairs | None = None,
     seeds: int = 3,
     split: str = "auto",
     inductive: bool = False,
     verify: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
-    reading: Mapping[str, Any] | None = None,
+    **reading: Any,
 ) -> Result:
-    """Train every data set, recipe and combination of `grid`'s fields with seeds 0, 1, ...
+    """Train every combination of data set, recipe, fields and seed.
 
-    Calling it again with the same `out` runs only what is missing or failed. It writes
-    summary.json, summary.csv and frontier.png there. `scheduler` is the address of a Dask scheduler
-    whose workers are to run the trials.
+    Args:
+        data: One or several names or paths.
+        out: The folder for summary.json, summary.csv and frontier.png. Trials that are finished
+            there are not run again.
+        recipe: One or several recipes, or "gcn", "sgc", "gat", "fastgcn" or "dagnn".
+        set: The values to try for each field, as {"steps": [8, 16]}.
+        seeds: How many seeds, from 0.
+        split: As for `train`.
+        inductive: As for `train`.
+        verify: The test nodes of each trial to run on Lava.
+        jobs: The local worker processes. By default, one a core.
+        scheduler: The address of a Dask scheduler, whose workers then run the trials.
+        **reading: `edges`, `label` and the like, as for `train`.
     """
     from neurograph.reports.figures import frontier, png
 
     if seeds < 1 or verify < 0 or (jobs is not None and jobs < 1):
         raise InputError("Seeds and jobs must be at least 1, and verify must not be negative.")
-    grid, folder = grid or {}, Path(out)
-    options = json.dumps(reading or {}, default=str)
+    grid, folder = axes(set), Path(out)
+    options = json.dumps(as_reading(reading), default=str)
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     trials = [
-        Trial(str(name), str(recipe), seed, changes, split, inductive, verify, options)
-        for name, recipe in itertools.product(
-            [data] if isinstance(data, str | Path) else data, recipes
-        )
-        for changes in ([{}] if recipe in BASELINES else points)
+        Trial(str(name), str(model), seed, changes, split, inductive, verify, options)
+        for name, model in itertools.product(several(data), several(recipe))
+        for changes in ([{}] if model in BASELINES else points)
         for seed in range(seeds)
     ]
     for name, mark in _OUTPUTS.items():

@@ -7,6 +7,7 @@ from numba import njit, prange
 from numba.extending import register_jitable
 
 from neurograph.kernels.rows import share
+from neurograph.kernels.threaded import threaded
 from neurograph.kernels.vectors import WORD, nonzero_bits, trailing_zeros
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR's indptr, indices and data
@@ -41,7 +42,7 @@ def _send(
     return reached
 
 
-@njit(cache=True, error_model="numpy", parallel=True)
+@threaded(error_model="numpy")
 def deliver(
     edges: Matrix, gains: np.ndarray, spikes: np.ndarray, first: int, drive: np.ndarray, parts: int
 ) -> int:
@@ -68,7 +69,7 @@ def deliver(
     return int(reached.sum())
 
 
-@njit(cache=True, parallel=True, fastmath={"contract"})
+@threaded(fastmath={"contract"})
 def feed_back(
     outer: np.ndarray,
     spikes: np.ndarray,

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit, prange
 
 from neurograph.kernels.edges import Matrix
+from neurograph.kernels.threaded import threaded
 
 
 class Cuts(NamedTuple):
@@ -26,7 +27,7 @@ def _compare(cuts: Cuts, column: int, value: Any, lines: np.ndarray, at: int) ->
     return at
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def fire_lines(
     features: Matrix,
     rows: np.ndarray,

@@ -12,6 +12,7 @@ from numba import njit, prange
 from numpy import trunc
 
 from neurograph.kernels.rows import aligned, share
+from neurograph.kernels.threaded import threaded
 
 STATE = 2.0**23
 SHIFT = 64.0  # Lava shifts input, bias and threshold left by 6
@@ -153,7 +154,7 @@ def _forward(
         spikes[i] = np.int32(sign)
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@threaded(error_model="numpy")
 def integrate(
     drive: np.ndarray,
     table: np.ndarray,
@@ -207,7 +208,7 @@ def _backward(
         state[_SUMS + _LOWERED + i] += to_lowered
 
 
-@njit(cache=True, parallel=True, error_model="numpy")
+@threaded(error_model="numpy")
 def backpropagate(
     gradient: np.ndarray,
     voltage: np.ndarray,

@@ -8,6 +8,7 @@ from numba import njit, prange
 from scipy import sparse
 
 from neurograph.kernels.rows import aligned, padded, share, sum_rows
+from neurograph.kernels.threaded import threaded
 
 
 def normalised(adjacency: sparse.csr_matrix, self_loops: bool = True) -> sparse.csr_matrix:
@@ -20,7 +21,7 @@ def normalised(adjacency: sparse.csr_matrix, self_loops: bool = True) -> sparse.
     return sparse.csr_matrix((values, columns, starts), matrix.shape)
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def _normalise(
     starts: np.ndarray,
     neighbours: np.ndarray,

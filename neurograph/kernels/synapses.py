@@ -5,6 +5,7 @@ from numba import njit, prange
 
 from neurograph.kernels.encoders import Rows, fire, scratch
 from neurograph.kernels.rows import VECTOR, add_row, aligned, share
+from neurograph.kernels.threaded import threaded
 from neurograph.kernels.windows import list_spikes
 
 
@@ -22,7 +23,7 @@ def _add_rows(
             add_row(target, to[e], source, of[e], None, width)
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def accumulate(source: Rows, weights: np.ndarray, drive: np.ndarray, parts: int) -> None:
     """drive[step, node] = the sum of the rows of `weights` whose inputs spike then."""
     steps, nodes, neurons = drive.shape
@@ -38,7 +39,7 @@ def accumulate(source: Rows, weights: np.ndarray, drive: np.ndarray, parts: int)
                     into[neuron] = row[neuron]
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def scatter(source: Rows, gradient: np.ndarray, sums: np.ndarray) -> None:
     """The transpose of `accumulate`: sums[part, input] = gradient[step, node] over the spikes."""
     (steps, nodes, neurons), (parts, _, width) = gradient.shape, sums.shape
@@ -53,7 +54,7 @@ def scatter(source: Rows, gradient: np.ndarray, sums: np.ndarray) -> None:
             _add_rows(mine, which, own, when, fire(source, node, (which, when)))
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def paint(source: Rows, raster: np.ndarray, parts: int) -> None:
     """Fill the (steps, nodes, inputs) `raster` with 1 at each spike and 0 elsewhere."""
     steps, nodes, inputs = raster.shape
@@ -79,7 +80,7 @@ def mean_rate(source: Rows, sampled: int) -> float:
     return total / max(len(rows), 1)
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def count(source: Rows, by_node: np.ndarray, by_input: np.ndarray) -> None:
     """`by_input` has a row for each part."""
     for part in prange(len(by_input)):
@@ -90,7 +91,7 @@ def count(source: Rows, by_node: np.ndarray, by_input: np.ndarray) -> None:
                 by_input[part, np.uintp(which[e])] += 1
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def record(source: Rows, starts: np.ndarray, events: np.ndarray) -> None:
     """Fill the rows of node, input and step. Each node's begin at its entry of `starts`."""
     for node in prange(len(starts)):
@@ -100,7 +101,7 @@ def record(source: Rows, starts: np.ndarray, events: np.ndarray) -> None:
             events[0, e] = node
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def list_slots(
     raster: np.ndarray, signs: int, starts: np.ndarray, slots: np.ndarray, parts: int
 ) -> None:

@@ -46,6 +46,7 @@ class Block(torch.nn.Module):
     synapse: Any
     neuron: Any
     mask: torch.Tensor | None
+    dropout = 0.0  # of the synaptic input of each neuron in each step, while training
 
     def __init__(self, windows: Windows, filters: int, settings: Neurons, **shape: Any) -> None:
         current_decay, voltage_decay = settings.decays
@@ -132,6 +133,8 @@ class Block(torch.nn.Module):
     def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """(nodes, neurons, steps) spikes. Inputs and neurons are in the order of a frame."""
         drive, surrogate = self.drive(spikes), self.settings.surrogate
+        if self.dropout and self.training:
+            drive = torch.nn.functional.dropout(drive, self.dropout)
         if not self.fast:
             neurons = reference.subtractive if self.subtracts else reference.reset_to_zero
             table = self.table().repeat(1, self.windows.places)

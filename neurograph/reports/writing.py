@@ -11,6 +11,7 @@ from neurograph.storage.folders import REPORT, spare
 from neurograph.storage.runs import Run, open_run
 from neurograph.support import files, ownership
 from neurograph.support.errors import InputError
+from neurograph.support.keywords import Repeated, also, several
 
 REPRICED = "repriced.json"
 
@@ -22,23 +23,26 @@ def _priced(run: Run, profiles: Sequence[str | Path], chip: str | Path | None) -
     return replace(run, report=repriced(run.network, run.test, run.report, devices))
 
 
+@also(profiles="profile")
 def report(
     *runs: Run | str | Path,
     to: str | Path | None = None,
     overwrite: bool = False,
-    profiles: Sequence[str | Path] = (),
+    profile: Repeated = (),
     energy_device: str | Path | None = None,
 ) -> dict[str, Any]:
     """Write one HTML page for the runs, with a JSON and a CSV file of the same name beside it.
 
-    By default one run's page goes into its folder, and several runs' into comparison.html.
-    `overwrite` gives up a user's file only where `to` names it.
-
-    With `profiles` or an `energy_device` the runs are priced again, as are those from before
-    version 0.3. A run's own report.json stays as it is, and repriced.json is written beside it.
+    Args:
+        *runs: Each a `Run` or its folder. Several are compared.
+        to: The page. By default report.html in the run's folder, or comparison.html for several.
+        overwrite: Replace the file that `to` names, even if neurograph did not write it.
+        profile: The TOML file of another device to price the runs on, or several.
+        energy_device: The chip that the verdict is about. With this or a profile, the new figures
+            go into repriced.json, and a run's own report.json stays as it is.
     """
     stored = [open_run(run) for run in runs]
-    opened = [_priced(run, profiles, energy_device) for run in stored]
+    opened = [_priced(run, several(profile), energy_device) for run in stored]
     if not opened:
         raise InputError("Give at least one run.")
     single = opened[0].folder if len(opened) == 1 else None

@@ -7,23 +7,30 @@ from typing import Protocol
 
 import numpy as np
 from scipy import linalg, sparse, special
+from scipy.sparse.csgraph import connected_components
 
 from neurograph.data import UNLABELLED, Graph, Split
 from neurograph.features import Preprocessing
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
 from neurograph.tasks.readout import decide
+from neurograph.training.baselines import Learning
 from neurograph.training.classifier import encode_as
+from neurograph.training.method import seeded
 from neurograph.training.precomputed import new_model
 from neurograph.training.recipe import Recipe
 from neurograph.training.trainer import Examples, Trainer
 
 FRESH_UPDATES, UPDATES = 120, 15  # optimiser steps for a new learner, and after a further label
+PAPER_UPDATES, PAPER_DROPOUT = 100, 0.6  # as in SpikingGCN's code
 SIGMA_NODES = 20_000
 _GROUNDING = 0.05  # added to the Laplacian's diagonal, so that every component's field is proper
 
 
 class ActiveLearner(Protocol):
+    def forget(self, seed: int) -> None:
+        """Start again from random weights."""
+
     def learn(self, nodes: np.ndarray, labels: np.ndarray, updates: int) -> None: ...
 
     def answer(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,30 +38,39 @@ class ActiveLearner(Protocol):
 
 
 class SpikingLearner:
-    def __init__(self, graph: Graph, recipe: Recipe, seed: int) -> None:
-        preprocessing = Preprocessing.fit(graph, recipe.features)
-        self.trains = encode_as(recipe, preprocessing.rates(graph, recipe.steps).values, seed)
-        self.trainer = Trainer(new_model(recipe, preprocessing, graph.classes, seed), recipe, seed)
-        self.one_hot, self.epochs = np.eye(graph.classes, dtype=np.float32), 0
+    def __init__(self, graph: Graph, recipe: Recipe, seed: int, dropout: float) -> None:
+        self.recipe, self.dropout = recipe, dropout
+        self.inputs = Preprocessing.fit(graph, recipe.features)
+        self.trains = encode_as(recipe, self.inputs.rates(graph, recipe.steps).values, seed)
+        self.one_hot = np.eye(graph.classes, dtype=np.float32)
+        self.forget(seed)
+
+    def forget(self, seed: int) -> None:
+        model = new_model(self.recipe, self.inputs, len(self.one_hot), seed)
+        model.output.dropout = self.dropout
+        self.trainer, self.epochs = Trainer(model, self.recipe, seed), 0
 
     def learn(self, nodes: np.ndarray, labels: np.ndarray, updates: int) -> None:
         self.trainer.examples = Examples.of(self.trains[nodes], self.one_hot[labels])
         batches = math.ceil(len(nodes) / self.trainer.settings.batch_size)
-        for _ in range(math.ceil(updates / batches)):
-            self.trainer.epoch(self.epochs)
-            self.epochs += 1
+        with seeded(self.trainer.seed + self.epochs):
+            for _ in range(math.ceil(updates / batches)):
+                self.trainer.epoch(self.epochs)
+                self.epochs += 1
 
     def answer(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        decision = decide(self.trainer.network.spikes(self.trains[nodes]).numpy())
+        decision = decide(self.trainer.network.eval().spikes(self.trains[nodes]).numpy())
         counts = np.maximum(decision.counts, 0) + 1  # a silent node is as uncertain as can be
         return decision.classes, counts / counts.sum(axis=1, keepdims=True)
 
 
 class GcnLearner:
     def __init__(self, graph: Graph, seed: int) -> None:
-        from neurograph.training.baselines import Learning
+        self.graph = graph
+        self.forget(seed)
 
-        self.baseline = Learning("gcn", graph, seed)
+    def forget(self, seed: int) -> None:
+        self.baseline = Learning("gcn", self.graph, seed)
 
     def learn(self, nodes: np.ndarray, labels: np.ndarray, updates: int) -> None:
         for _ in range(updates):
@@ -65,14 +81,18 @@ class GcnLearner:
         return probabilities.argmax(axis=1), probabilities
 
 
-def new_learner(graph: Graph, recipe: Recipe | None, seed: int) -> ActiveLearner:
+def new_learner(
+    graph: Graph, recipe: Recipe | None, seed: int, dropout: float = 0
+) -> ActiveLearner:
     """A spiking network, or with no recipe a GCN. It is given the graph without any label."""
     blank = replace(graph, labels=np.full(graph.nodes, UNLABELLED), split=None)
-    return GcnLearner(blank, seed) if recipe is None else SpikingLearner(blank, recipe, seed)
+    return (
+        GcnLearner(blank, seed) if recipe is None else SpikingLearner(blank, recipe, seed, dropout)
+    )
 
 
 def sigma_optimal(
-    adjacency: sparse.csr_matrix, known: np.ndarray, pool: np.ndarray
+    adjacency: sparse.csr_matrix, known: np.ndarray, pool: np.ndarray, grounding: float = _GROUNDING
 ) -> Iterator[int]:
     """Ma et al. 2013: in a Gaussian random field on the graph, take the node that most lowers the
     variance of the sum over all nodes. It needs no labels and no model.
@@ -85,7 +105,7 @@ def sigma_optimal(
     reserve(16 * nodes**2, "The field's covariance", "use --acquire entropy")
     free = np.setdiff1d(np.arange(nodes), known)
     laplacian = (
-        sparse.diags(np.ravel(adjacency.sum(axis=1)) + _GROUNDING, dtype=np.float64) - adjacency
+        sparse.diags(np.ravel(adjacency.sum(axis=1)) + grounding, dtype=np.float64) - adjacency
     )
     covariance = linalg.inv(laplacian.tocsr()[free][:, free].toarray(), overwrite_a=True)
     sums, variance, open_ = (
@@ -110,11 +130,12 @@ def acquire(
     known: np.ndarray,
     pool: np.ndarray,
     seed: int,
+    grounding: float = _GROUNDING,
 ) -> Iterator[int]:
     """Nodes of `pool`, one at a time. `entropy` asks for the `beliefs` of the moment."""
     pool = np.random.default_rng(seed).permutation(pool)
     if how == "sigma":
-        yield from sigma_optimal(graph.adjacency, known, pool)
+        yield from sigma_optimal(graph.adjacency, known, pool, grounding)
     elif how == "random":
         yield from pool.tolist()
     else:
@@ -124,34 +145,68 @@ def acquire(
             pool = np.delete(pool, best)
 
 
+def _labelling(
+    graph: Graph,
+    learner: ActiveLearner,
+    how: str,
+    pool: np.ndarray,
+    labels: int,
+    seed: int,
+    grounding: float = _GROUNDING,
+) -> Iterator[np.ndarray]:
+    """The nodes that have a label, after each further one. The first is drawn at random."""
+    chosen = np.random.default_rng([seed, 1]).choice(pool, 1)
+    rest = np.setdiff1d(pool, chosen)
+    later = acquire(
+        how, graph, lambda nodes: learner.answer(nodes)[1], chosen, rest, seed, grounding
+    )
+    yield chosen
+    for _ in range(labels - 1):
+        yield (chosen := np.append(chosen, next(later)))
+
+
+def _check_budget(labels: int, most: int) -> None:
+    if not 1 <= labels <= most:
+        raise InputError(f"The label budget must be from 1 to {most}, not {labels}.")
+
+
+def _accuracy(learner: ActiveLearner, graph: Graph, nodes: np.ndarray) -> float:
+    return float(np.mean(learner.answer(nodes)[0] == graph.labels[nodes]))
+
+
 def learning_curve(
     graph: Graph, split: Split, recipe: Recipe | None, how: str, labels: int, seed: int
 ) -> tuple[list[int], list[float]]:
     """The nodes that were labelled, and the test accuracy after each.
 
-    The first is drawn at random. The learner trains on after each label and never stops early.
-    It starts afresh at each new class, having learned by then to silence that output for good.
+    The learner trains on after each label and never stops early. It starts afresh at each new
+    class, having learned by then to silence that output for good.
     """
     pool = np.setdiff1d(np.flatnonzero(graph.labels != UNLABELLED), split.test)
-    if not 1 <= labels <= len(pool):
-        raise InputError(f"The label budget must be from 1 to {len(pool)}, not {labels}.")
-    learner, seen = new_learner(graph, recipe, seed), set()
-    chosen = [int(np.random.default_rng([seed, 1]).choice(pool))]
-    later = acquire(
-        how,
-        graph,
-        lambda nodes: learner.answer(nodes)[1],
-        np.array(chosen),
-        np.setdiff1d(pool, chosen),
-        seed,
-    )
-    curve = []
-    while True:
-        fresh = graph.labels[chosen[-1]] not in seen
-        seen.add(graph.labels[chosen[-1]])
-        learner = new_learner(graph, recipe, seed) if fresh and len(seen) > 1 else learner
-        learner.learn(np.array(chosen), graph.labels[chosen], FRESH_UPDATES if fresh else UPDATES)
-        curve.append(float(np.mean(learner.answer(split.test)[0] == graph.labels[split.test])))
-        if len(chosen) == labels:
-            return chosen, curve
-        chosen.append(next(later))
+    _check_budget(labels, len(pool))
+    learner, curve = new_learner(graph, recipe, seed), []
+    for chosen in _labelling(graph, learner, how, pool, labels, seed):
+        if fresh := graph.labels[chosen[-1]] not in graph.labels[chosen[:-1]]:
+            learner.forget(seed)
+        learner.learn(chosen, graph.labels[chosen], FRESH_UPDATES if fresh else UPDATES)
+        curve.append(_accuracy(learner, graph, split.test))
+    return chosen.tolist(), curve
+
+
+def papers_curve(
+    whole: Graph, recipe: Recipe | None, how: str, labels: int, seed: int
+) -> tuple[list[int], list[float]]:
+    """The same by the protocol of SpikingGCN's code. It takes only the largest component, starts
+    afresh after each label, and tests on all the nodes that it has not labelled.
+    """
+    _, component = connected_components(whole.adjacency, directed=False)
+    kept = np.flatnonzero(component == np.bincount(component).argmax())
+    graph = whole.subgraph(kept)
+    pool = np.flatnonzero(graph.labels != UNLABELLED)
+    _check_budget(labels, len(pool) - 1)
+    learner, curve = new_learner(graph, recipe, seed, PAPER_DROPOUT), []
+    for chosen in _labelling(graph, learner, how, pool, labels, seed, grounding=0):
+        learner.forget(seed * labels + len(chosen))
+        learner.learn(chosen, graph.labels[chosen], PAPER_UPDATES)
+        curve.append(_accuracy(learner, graph, np.setdiff1d(pool, chosen)))
+    return kept[chosen].tolist(), curve

@@ -51,17 +51,18 @@ def _sorted(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The transpose, which is the same matrix with sorted rows, less its repeats."""
     size = len(starts) - 1
-    seen, ends = np.full(size, -1, np.int32), np.zeros(size + 1, np.uint32)
+    seen, ends = np.zeros(size, np.uint32), np.zeros(size + 1, np.uint32)
     for row in range(size):
         count = ends[row]
         for k in range(starts[row], starts[row + 1]):
-            count += np.uint32(seen[np.uintp(listed[k])] != row)
-            seen[np.uintp(listed[k])] = row
+            count += np.uint32(seen[np.uintp(listed[k])] != row + 1)
+            seen[np.uintp(listed[k])] = row + 1
         ends[row + 1] = count
     columns = np.empty(ends[-1], np.int32)
     values = np.zeros(len(columns) if len(weights) else 0, np.float32)
     state = np.empty((size, 2), np.uint32)  # each row's end so far, and its last column
-    state[:, 0], state[:, 1] = ends[:-1], size
+    for row in range(size):  # assigning a slice would take seconds to compile
+        state[row, 0], state[row, 1] = ends[row], size
     for column in range(size):
         for k in range(starts[column], starts[column + 1]):
             own = state[np.uintp(listed[k])]
