@@ -27,7 +27,8 @@ def deployed(
 
     Where a chip has too few spike counters for that, recorders hold the spikes as state.
     """
-    circuit, names = lower(network), list(dict.fromkeys(network.outputs if read is None else read))
+    circuit = lower(network, padded=bool(limits and limits.reset_interval_base))
+    names = list(dict.fromkeys(network.outputs if read is None else read))
     copies = nodes if network.uses_edges else 1
     return with_recorders(circuit, names if needs_recorders(circuit, names, copies, limits) else [])
 

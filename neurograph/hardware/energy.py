@@ -146,7 +146,10 @@ class OnChip(NamedTuple):
     def dynamic(self, constants: Constants, end: End) -> dict[str, float]:
         """Joules a sample. A spike is one message to each core that it reaches."""
         mapping, circuit, nodes = self.mapping, self.mapping.circuit, self.load.nodes_per_sample
-        parts = components(replace(self.events, messages=nodes * mapping.messages), constants, end)
+        own = (each.size for name, each in circuit.populations.items() if RECORDER not in name)
+        updates = self.events.neuron_updates + circuit.idle * sum(own)
+        events = replace(self.events, messages=nodes * mapping.messages, neuron_updates=updates)
+        parts = components(events, constants, end)
         crossing = si(constants.between_cores, end)
         parts["spike_traffic"] += nodes * mapping.between_cores * crossing
         parts["spike_traffic"] += nodes * mapping.between_chips * si(constants.between_chips, end)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurograph.hardware.deployed import RECORDER, deployed
+from neurograph.hardware.deployed import deployed
 from neurograph.hardware.load import Load
 from neurograph.hardware.mapping import Mapping, map_circuit, one_core, value, weight_bits
 from neurograph.hardware.packing import AXONS_IN, NEURONS, RESOURCES, THRESHOLDS
 from neurograph.hardware.profiles import Limit, Limits
 from neurograph.network import INPUT, Network
-from neurograph.network.circuit import Circuit
+from neurograph.network.circuit import Circuit, Synapses
 
 _SMALLER = "use smaller layers or fewer inputs (for nodes, search.inputs)"
 _STREAM = "use --recipe precomputed, which takes one node at a time"
@@ -70,6 +70,13 @@ def _cores(mapping: Mapping, at_once: bool, load: Load, limits: Limits) -> Itera
     yield from _over(system, mapping.cores, "cores", "all", fix)
 
 
+def _strongest(flush: Synapses) -> int:
+    """The most that a clock takes from a neuron in one step."""
+    weights = -flush.matrix[0].toarray()[0]
+    steps = np.broadcast_to(np.ravel(flush.delay), len(weights))
+    return int(np.bincount(steps, weights).max()) << flush.exponent
+
+
 def _widths(circuit: Circuit, limits: Limits) -> Iterator[Violation]:
     for each in circuit.synapses:
         bits = weight_bits(each, not limits.sign_per_source)
@@ -80,14 +87,7 @@ def _widths(circuit: Circuit, limits: Limits) -> Iterator[Violation]:
         yield from _over(limits.weight_bits, bits, "weight_bits", where, fix)
     for name in circuit.populations:
         # The clock's flush is the one large synaptic input that the circuit itself fixes.
-        flush = sum(
-            int(np.abs(each.weights.sum(axis=1)).max()) << each.exponent
-            for each in circuit.synapses
-            if each.target == name
-            and each.source != INPUT
-            and circuit.populations[each.source].clock
-            and not name.endswith(RECORDER)
-        )
+        flush = sum(_strongest(e) for e in circuit.synapses if e.source == f"{name}.clock")
         bits, fix = (flush - 1).bit_length() + 1, 'set neurons.reset = "zero"'
         yield from _over(limits.synaptic_input_bits, bits, "synaptic_input_bits", name, fix)
 

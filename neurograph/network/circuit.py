@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 # Two synapses of this weight and exponent take half the state's range from u, which silences
 # any neuron whose membrane is within half the range of zero.
 _FLUSH_WEIGHT, _FLUSH_EXPONENT, _CLOCKS = -256, 7, 2
-FLUSH_RANGE = (-_FLUSH_WEIGHT << _FLUSH_EXPONENT) * _CLOCKS  # in weight units
 
 
 @dataclass(frozen=True)
@@ -100,6 +99,12 @@ class Circuit:
     period: int  # steps from one node to the next
     resets: bool  # whether all state is cleared at the start of each period
     lead_in: int = 0  # empty steps before the first node, in which a clock clears early spikes
+    idle: int = 0  # the steps of a period that are there only to suit a chip
+
+    def flush_range(self, name: str) -> int:
+        """The highest membrane of a population, in weight units, that its clock can silence."""
+        (flush,) = (each for each in self.synapses if each.source == f"{name}.clock")
+        return -int(flush.matrix[0, :_CLOCKS].sum()) << flush.exponent
 
     @property
     def latency(self) -> int:
@@ -107,15 +112,24 @@ class Circuit:
         return max(population.offset for population in self.populations.values()) - 1
 
 
-def lower(network: Network) -> Circuit:
+def lower(network: Network, padded: bool = False) -> Circuit:
     """Subtractive reset is a synapse from each neuron to itself. A negative spike is the spike of
     a twin neuron with opposite weights. Where nodes follow one another, feedback or delayed spikes
     from one's last steps would reach the next. So a gap follows each, in which a clock silences the
     populations that send such spikes.
+
+    A `padded` circuit fires the same spikes within Loihi 2's limits, as far as it can: its period
+    is a power of two, and its clocks' inhibition comes in two steps, of 16 bits each.
     """
     streams = not network.uses_edges
     flushed = [name for name in network.populations if streams and network.lingers(name)]
     gap = max(map(network.reach, [INPUT, *flushed])) * streams
+    # A bias charges a neuron while it waits for its first input.
+    biased = any(each.bias is not None for each in network.populations.values())
+    pads = padded and streams and not biased
+    halves = pads and gap == 1 and any(flushed) and all(_simple(network, e) for e in flushed)
+    busy = network.steps + gap + halves
+    rest = (1 << (busy - 1).bit_length()) - busy if pads else 0  # before the node's first step
     populations: dict[str, Compartments] = {}
     synapses: list[Synapses] = []
     for name in network.depth:
@@ -124,15 +138,26 @@ def lower(network: Network) -> Circuit:
         synapses += [_synapses(network, each) for each in network.into(name)]
         if name in flushed:
             reach = network.reach(name)
-            populations[f"{name}.clock"] = _clock(network.steps + gap - reach, reach, latency)
-            synapses.append(_flush(name, populations[name], reach))
+            populations[f"{name}.clock"] = _clock(
+                rest + network.steps + gap - reach, reach, latency
+            )
+            synapses.append(
+                _flush_in_halves(name, population)
+                if halves
+                else _flush(name, populations[name], reach)
+            )
         if population.subtract is not None:
             synapses.append(_reset(name, population))
-    # A bias charges a neuron while it waits for its first input.
-    biased = any(each.bias is not None for each in network.populations.values())
-    period, sources = network.steps + gap, {INPUT: network.inputs}
-    lead_in = period * bool(biased and network.early_spikes)
-    return Circuit(sources, populations, tuple(synapses), period, streams or biased, lead_in)
+    period, sources = rest + busy, {INPUT: network.inputs}
+    timing = period, streams or biased, rest + period * bool(biased and network.early_spikes)
+    return Circuit(sources, populations, tuple(synapses), *timing, idle=rest + halves)
+
+
+def _simple(network: Network, name: str) -> bool:
+    """Whether a population hears only the input, and only its own reset outlasts a node."""
+    own = (each for each in network.projections if each.source == name)
+    alone = all(each.source == INPUT and not each.lags.any() for each in network.into(name))
+    return alone and not any(each.lags.any() for each in own)
 
 
 def _compartments(population: Population, offset: int) -> Compartments:
@@ -186,6 +211,16 @@ def _flush(name: str, population: Compartments, pulses: int) -> Synapses:
     delays = np.repeat(np.arange(pulses), _CLOCKS)[None]
     stored = sparse.csr_matrix(weights)
     return Synapses(f"{name}.clock", name, stored, _FLUSH_EXPONENT, delay=delays)
+
+
+def _flush_in_halves(name: str, population: Population) -> Synapses:
+    """One clock neuron's spike comes a step later. Each leaves room for the reset beside it."""
+    room = 2 * int(np.ceil(population.both("subtract").max() / 2 ** (_FLUSH_EXPONENT + 1)))
+    weights = np.full((population.signs * population.size, _CLOCKS), _FLUSH_WEIGHT + room)
+    delays = np.arange(_CLOCKS)[None]
+    return Synapses(
+        f"{name}.clock", name, sparse.csr_matrix(weights), _FLUSH_EXPONENT, delay=delays
+    )
 
 
 def _reset(name: str, population: Population) -> Synapses:

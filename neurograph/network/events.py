@@ -36,11 +36,12 @@ def events_by_population(
 ) -> dict[str, EventCounts]:
     """Given the spikes of each neuron and source line in that many periods.
 
-    A population answers for its own neurons, and for the synapses into it.
+    A population answers for its own neurons, and for the synapses into it. Idle steps belong to one
+    chip, and are priced with it.
     """
     spent = {INPUT: EventCounts(input_spikes=int(fired[INPUT].sum()))}
     for name, population in circuit.populations.items():
-        updates = periods * circuit.period * population.size
+        updates = periods * (circuit.period - circuit.idle) * population.size
         spent[name] = EventCounts(neuron_updates=updates, output_spikes=int(fired[name].sum()))
     for each in circuit.synapses:
         spikes, fan_out = fired[each.source], np.tile(each.fan_out, each.copies)

@@ -10,7 +10,7 @@ import numpy as np
 from neurograph.door.script import by_node
 from neurograph.network import INPUT, Network, Projection
 from neurograph.network.activity import Activity
-from neurograph.network.circuit import FLUSH_RANGE, lower
+from neurograph.network.circuit import lower
 from neurograph.network.edges import Edges
 from neurograph.network.emulator import States, check_input, keep, trace
 from neurograph.network.events import count_events
@@ -189,16 +189,17 @@ class Wave:
 def require_exact(network: Network, trains: SpikeTrains, layout: Layout) -> None:
     """Where nodes follow one another, the clock must be able to silence every membrane."""
     flushed = {name: p for name, p in network.populations.items() if network.lingers(name)}
-    for batch in (
-        trains.batches(256) if flushed and not layouts.side_by_side(network, layout) else ()
-    ):
+    if not flushed or layouts.side_by_side(network, layout):
+        return
+    circuit = lower(network, padded=layout == "chip")
+    for batch in trains.batches(256):
         traces = trace(network, batch)
         for name, population in flushed.items():
             last = np.abs(traces[name].voltage[-1]).max() + population.both("threshold").max()
-            if last >= FLUSH_RANGE:
+            if last >= (most := circuit.flush_range(name)):
                 raise InputError(
                     f"A membrane of layer {name} ends at {last:,.0f} weight units, and nodes can "
-                    f"follow one another exactly only below {FLUSH_RANGE:,}. Use the abreast "
+                    f"follow one another exactly only below {most:,}. Use the abreast "
                     "layout, or train with a larger neurons.weight_range."
                 )
 
@@ -218,7 +219,7 @@ def synapses_a_node(network: Network, trains: SpikeTrains, edges: Edges | None) 
 def _waves(
     network: Network, trains: SpikeTrains, edges: Edges | None, layout: Layout
 ) -> list[np.ndarray]:
-    circuit = lower(network)
+    circuit = lower(network, padded=layout == "chip")
     recorded = circuit.period * sum(population.size for population in circuit.populations.values())
     if layout == "abreast" and layouts.shared(network, circuit, trains):
         held = sum(each.matrix.shape[0] * (np.max(each.delay) + 1) for each in circuit.synapses)

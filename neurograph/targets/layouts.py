@@ -59,7 +59,7 @@ def side_by_side(network: Network, layout: Layout) -> bool:
 def arrange(
     network: Network, trains: SpikeTrains, edges: Edges | None, layout: Layout
 ) -> Arrangement:
-    circuit = lower(network)
+    circuit = lower(network, padded=layout == "chip")
     if side_by_side(network, layout):
         return _abreast(circuit, trains, edges, shared(network, circuit, trains))
     node, line, step = trains.events()

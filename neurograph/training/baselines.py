@@ -178,11 +178,12 @@ class Learning(Learner):
         self.labels, self.split = graph.labels, split or Split(*np.empty((3, 0), np.int64))
         self.columns = Columns.fit(graph.features)
         # The papers' settings suit sparse counts and 20 labels a class. Elsewhere they underfit,
-        # so the baseline gets the default recipe's features, and less weight decay.
+        # so the baseline gets the default recipe's features, and less weight decay. Without a
+        # split it is given a few labels at a time, and would underfit those too.
         scarcity = min(1, 20 * graph.classes / max(len(self.split.train), 1))
         values = self.columns.filled(graph.features)
         counts = values.data.min(initial=0) >= 0 and values.nnz < 0.2 * np.prod(values.shape)
-        self.standardise = scarcity < 0.75 or not counts
+        self.standardise = scarcity < 0.75 or not counts or split is None
         self.inputs = self.inputs_of(graph)
         torch.manual_seed(seed)
         self.model = model = MODELS[name](self.inputs.matrix.shape[1], graph.classes)

@@ -91,11 +91,10 @@ def test_a_layer_is_split_over_as_many_cores_as_it_needs():
 
 
 def test_every_broken_limit_is_listed_with_its_value_and_fix():
-    found = broken(fit("loihi2", 20000, 3, steps=200, subtract=2))
-    memory = {"axons in per core", "synapse bits per core"}
-    assert set(found) == memory | {"reset interval", "synaptic input bits"}
-    assert found["reset interval"].value == 201
-    assert found["reset interval"].fix == "train with --steps 255"
+    found = broken(fit("loihi2", 20000, 3, 3, steps=200, subtract=2))
+    assert set(found) == {"axons in per core", "synapse bits per core", "synaptic input bits"}
+    interval = broken(fit("loihi2", 10, 3, steps=200, bias=2))["reset interval"]
+    assert (interval.value, interval.fix) == (200, "train with --steps 256")
     assert found["axons in per core"].value > 20000
     assert broken(fit("loihi2", 10, 1500, thresholds=1500))["cores"].allowed == "at most 1,440"
 

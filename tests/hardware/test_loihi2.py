@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import assert_same_activity, random_case, random_edges
+from helpers import QUICK_PAPER, assert_same_activity, chained, layer, random_case, random_edges
 
+import neurograph
 from neurograph.hardware import loihi2
 from neurograph.hardware.loihi2 import ChipWave, SimulatedLoihi2
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import emulate
+from neurograph.network.emulator import emulate, trace
 from neurograph.spikes import encode
 from neurograph.targets.stock_ends import board_settings, input_adapter
 from neurograph.targets.target import Input
@@ -52,6 +53,28 @@ def test_recorders_and_shared_weights_keep_every_spike(trained, monkeypatch):
 def test_recorders_follow_nodes_that_run_one_at_a_time(monkeypatch):
     few_counters(monkeypatch)
     network, trains = random_case(3, "negative", 2)
+    assert_same_activity(SimulatedLoihi2().run(network, trains), emulate(network, trains))
+
+
+@pytest.mark.parametrize("recipe", ["spikinggcn", "spikinggcn-n", "drsgnn"])
+def test_the_papers_recipes_fit_with_idle_steps_that_are_priced(graph, recipe):
+    run = neurograph.train(graph, recipe=recipe, set=QUICK_PAPER)
+    assert run.report["fit"]["loihi2"]["violations"] == []
+    job = ChipWave(run.network, run.test.given, True, False).job()
+    assert {e["arguments"]["reset_interval"] for e in job.blueprint["populations"].values()} == {64}
+    plain, padded = (run.report["energy"][e]["pipeline_components"] for e in ("loihi1", "loihi2"))
+    assert padded["neuron_updates"] / plain["neuron_updates"] == pytest.approx(64 / 41)
+    assert neurograph.simulate(run, layout="chip", limit=8)["lava"]["passed"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_two_pulses_silence_a_membrane_that_one_would_not(sign):
+    vectors = dict.fromkeys(
+        ["subtract", "negative_threshold", "negative_subtract"], np.array([100])
+    )
+    network = chained(13, [layer(np.full((1, 18), sign * 254), [100], 1, 4096, **vectors)])
+    trains = encode(np.array([[1.0] * 18, [0.1] * 18] * 2), 13, "rate")
+    assert abs(trace(network, trains)["0.0"].voltage[-1]).max() > 2**15
     assert_same_activity(SimulatedLoihi2().run(network, trains), emulate(network, trains))
 
 
