@@ -35,7 +35,7 @@ from neurograph.support.stopwatch import Stopwatch
 from neurograph.targets.diagnosis import checked
 from neurograph.targets.lava import Lava
 from neurograph.targets.layouts import choose
-from neurograph.targets.supervisor import LavaWorker
+from neurograph.targets.supervisor import lava_worker
 from neurograph.targets.target import Input
 from neurograph.tasks import Task
 from neurograph.training.classifier import Classifier
@@ -80,7 +80,7 @@ def deploy(
         command: How the report says that it was made.
     """
     folder, stopwatch = None if out is None else Path(out), Stopwatch()
-    with claim(folder, overwrite) if folder else nullcontext(), LavaWorker() as worker:
+    with claim(folder, overwrite) if folder else nullcontext(), lava_worker() as worker:
         with stopwatch("load"):
             devices = Devices.load(several(profile), energy_device)
             brought = _Brought.of(model, spikes, labels, graph, trained, dt)
@@ -88,7 +88,7 @@ def deploy(
         with stopwatch("simulate"):
             evaluated = cache(partial(brought.evaluated, devices))
             worker.meanwhile.append(evaluated)
-            lava = Lava(choose(network, "abreast"), worker)
+            lava = Lava(choose(network, "abreast"))
             found, (expected, output, report) = lava.run(network, *given), evaluated()
             test = Evidence(given, places, brought.labels[places], output[places], brought.ids)
             model = report.get("model")

@@ -20,6 +20,7 @@ from neurograph.storage.runs import Run
 from neurograph.support import progress
 from neurograph.support.keywords import also, several
 from neurograph.support.stopwatch import Stopwatch
+from neurograph.targets.supervisor import lava_worker
 
 
 def run(data: Any = None, *, baselines: bool = True, **options: Any) -> Run:
@@ -30,8 +31,9 @@ def run(data: Any = None, *, baselines: bool = True, **options: Any) -> Run:
         baselines: For nodes, also train GCN and SGC, and measure them on any GPU.
         **options: Those of `train`.
     """
-    result = train(data, baselines=baselines, **options)
-    simulate(result, limit=result.classifier.recipe.prediction.on_lava)
+    with lava_worker():
+        result = train(data, baselines=baselines, **options)
+        simulate(result, limit=result.classifier.recipe.prediction.on_lava)
     return result
 
 

@@ -49,7 +49,8 @@ def pack(
     reached, on_core = np.zeros(len(wiring.axons)), np.full(len(wiring.axons), -1)
     core, first, unit, total = 0, 0, 0, fixed.copy()
     while unit < len(own):
-        total += own[unit]
+        for each in range(len(total)):  # whole arrays would take a second more to compile
+            total[each] += own[unit, each]
         total[THRESHOLDS] += unit == first or thresholds[unit] != thresholds[unit - 1]
         for source in wiring.sources[wiring.starts[unit] : wiring.starts[unit + 1]]:
             axons, bits = wiring.axons[source], wiring.bits[source]
@@ -59,9 +60,14 @@ def pack(
             before = row_bits(reached[source] * bits, word)
             reached[source] += 1
             total[BITS] += axons * (row_bits(reached[source] * bits, word) - before)
-        if unit > first and (total > room).any():
+        full = False
+        for each in range(len(total)):
+            full |= total[each] > room[each]
+        if unit > first and full:
             core, first, total = core + 1, unit, fixed.copy()
         else:
-            cores[unit], used[core] = core, total
+            cores[unit] = core
+            for each in range(len(total)):
+                used[core, each] = total[each]
             unit += 1
     return cores, used[: core + 1]

@@ -1,7 +1,6 @@
 """Running a network's input spikes through the real Lava runtime."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -21,7 +20,7 @@ from neurograph.support.workers import cores
 from neurograph.targets import layouts
 from neurograph.targets.blueprint import blueprint
 from neurograph.targets.layouts import Layout
-from neurograph.targets.supervisor import LavaWorker
+from neurograph.targets.supervisor import LavaWorker, lava_worker
 from neurograph.targets.target import Input, Target
 from neurograph.targets.worker import Job, Probe
 
@@ -43,7 +42,6 @@ class Lava(Target):
     name = "lava"
     on_loihi: ClassVar[bool] = False
     layout: str = "abreast"
-    worker: LavaWorker | None = None  # one that has been started already
 
     def jobs(self, network: Network, nodes: int) -> int:
         convolves = any(isinstance(p, Projection) and p.windows for p in network.projections)
@@ -52,7 +50,7 @@ class Lava(Target):
     def run(self, network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
         check_input(network, trains, edges)
         layout = layouts.choose(network, self.layout)
-        with self._worker() as worker, progress.bar("Running on Lava", len(trains)) as advance:
+        with lava_worker() as worker, progress.bar("Running on Lava", len(trains)) as advance:
             require_exact(network, trains, layout)
             waves = Input(trains, edges).parts(network, self.groups(network, trains, edges))
             return Activity.joined([self._wave(network, w, layout, worker, advance) for w in waves])
@@ -66,12 +64,9 @@ class Lava(Target):
     def wave(self, network: Network, given: Input, layout: Layout) -> Wave:
         return Wave(network, given, layout, self.on_loihi)
 
-    def _worker(self) -> AbstractContextManager[LavaWorker]:
-        return nullcontext(self.worker) if self.worker else LavaWorker()
-
     def states(self, network: Network, given: Input, name: str) -> States:
         layout = layouts.choose(network, self.layout)
-        with self._worker() as worker:
+        with lava_worker() as worker:
             wave = self.wave(network, given, layout)
             wave.run(worker, [(name, variable, 0) for variable in "uv"], lambda _: None)
         neurons = np.s_[:, : network.populations[name].size]

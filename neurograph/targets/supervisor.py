@@ -9,7 +9,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from multiprocessing import Pipe
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -117,6 +118,19 @@ class LavaWorker:
             with contextlib.suppress(psutil.Error):
                 seconds += sum(process.cpu_times()[:2])
         return seconds
+
+
+_SHARED: ContextVar[LavaWorker | None] = ContextVar("worker", default=None)
+
+
+@contextlib.contextmanager
+def lava_worker() -> Iterator[LavaWorker]:
+    """A worker for this block, which blocks inside it share. It imports Lava in the meantime."""
+    if shared := _SHARED.get():
+        yield shared
+        return
+    with LavaWorker() as worker, _SHARED.set(worker):
+        yield worker
 
 
 # The worker sees the modules that the parent sees, and never runs the parent's script.

@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from scipy import sparse
 
-from neurograph.kernels.propagation import product
+from neurograph.kernels.propagation import Mask, product
 from neurograph.kernels.rows import VECTOR
+from neurograph.kernels.threaded import threaded
 
 _SHIFTS = 65537
 _TABLE = 4096
 _DENSE_VALUES = 2**25
-
-Mask = tuple[np.ndarray, ...] | None
 
 
 def weights_of(model: torch.nn.Module) -> dict[str, np.ndarray]:
@@ -70,10 +69,12 @@ class Operator:
         result: torch.Tensor = _Product.apply(dense, self, mask)
         return result
 
-    def times(self, matrix: sparse.csr_matrix, dense: torch.Tensor, mask: Mask) -> torch.Tensor:
+    def times(
+        self, matrix: sparse.csr_matrix, dense: torch.Tensor, mask: Mask | None
+    ) -> torch.Tensor:
         """With its matrix or the transposed one, on the device of `dense`."""
         if dense.is_cpu:
-            return torch.from_numpy(product(matrix, dense.numpy(), _values(matrix, mask)))
+            return torch.from_numpy(product(matrix, dense.numpy(), mask))
         from neurograph.kernels.gpu_edges import Tiles
 
         if (key := (id(matrix), dense.device)) not in self._held:
@@ -88,7 +89,7 @@ def _mask(shape: tuple[int, int], dropout: float) -> Mask:
     """
     keys = (torch.randint(_TABLE, (size,), dtype=torch.int16) for size in shape)
     table = (torch.rand(_TABLE) >= dropout) / (1 - dropout)
-    return tuple(each.numpy() for each in (*keys, table))
+    return Mask(*(each.numpy() for each in (*keys, table)))
 
 
 def kept_entries(
@@ -106,21 +107,23 @@ def kept_entries(
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, dense: torch.Tensor, operator: Operator, mask: Mask) -> torch.Tensor:
+    def forward(
+        ctx: Any, dense: torch.Tensor, operator: Operator, mask: Mask | None
+    ) -> torch.Tensor:
         ctx.operator, ctx.mask = operator, mask
         return operator.times(operator.matrix, dense.detach(), mask)
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
-        mask = ctx.mask and (ctx.mask[1], ctx.mask[0], ctx.mask[2])
+        mask = ctx.mask and ctx.mask.transposed
         return ctx.operator.times(ctx.operator.transposed, gradient, mask), None, None
 
 
-def _values(matrix: sparse.csr_matrix, mask: Mask) -> np.ndarray:
+def _values(matrix: sparse.csr_matrix, mask: Mask | None) -> np.ndarray:
     return _masked(matrix.indptr, matrix.indices, matrix.data, *mask) if mask else matrix.data
 
 
-@njit(cache=True, parallel=True)
+@threaded()
 def _masked(
     starts: np.ndarray,
     columns: np.ndarray,

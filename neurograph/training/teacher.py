@@ -225,14 +225,16 @@ class Teachers:
 
     def _beliefs(self, graph: Graph) -> Iterator[np.ndarray]:
         smooth = Operator(normalised(graph.adjacency))
+        held = None if graph.large and is_caching() else prepared(graph, self.columns)
 
         def features(weights: torch.Tensor, _: float) -> torch.Tensor:
             """A slice of the rows at a time, since a large graph's are mapped from the disk."""
+            if held is not None:
+                return torch.from_numpy(product(held, weights.detach().numpy()).copy())
             result = torch.empty(graph.nodes, weights.shape[1])
-            size = _ROWS if is_caching() else graph.nodes
-            for start in range(0, graph.nodes, size):
-                rows = prepared(graph, self.columns)[start : start + size]
-                result[start : start + size] = torch.from_numpy(
+            for start in range(0, graph.nodes, _ROWS):
+                rows = prepared(graph, self.columns)[start : start + _ROWS]
+                result[start : start + _ROWS] = torch.from_numpy(
                     product(rows, weights.detach().numpy())
                 )
             return result
