@@ -20,6 +20,8 @@ lint: setup
 
 bench: setup
 	$(UV) pip install --quiet --python .venv $(PINS) --editable ".[bench]"
+	$(BIN)/python benchmarks/whole_job.py
+	$(BIN)/python benchmarks/strongest.py
 	$(BIN)/python benchmarks/speed.py
 
 $(UV):

@@ -10,9 +10,9 @@ CLASSES, HOMOPHILY, SIGNAL = 40, 0.65, 0.2
 # Nodes, edges and features.
 SIZES = {
     "arxiv-sized": (170_000, 1_200_000, 128),
-    "10x arxiv": (1_700_000, 12_000_000, 128),
+    "20k nodes": (20_000, 500_000, 100),
+    "200k nodes": (200_000, 5_000_000, 100),
     "2M nodes": (2_000_000, 50_000_000, 100),
-    "2M nodes, all in CSV": (2_000_000, 50_000_000, 100),
 }
 
 

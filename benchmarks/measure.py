@@ -9,6 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
+from neurograph.support.threads import cores
+
 Work = Callable[[], object]
 _LIBC = ctypes.CDLL(None)
 _LONG = 10.0  # seconds; such work is timed once
@@ -74,3 +78,9 @@ def contest(
 
 def seconds(work: Work) -> float:
     return contest(work, {})[0].seconds
+
+
+def machine() -> str:
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = f"{name[1] if name else 'unnamed'}, {torch.backends.cpu.get_cpu_capability()}"
+    return f"Measured on {cores()} cores ({processor}) with torch {torch.__version__}."

@@ -1,20 +1,28 @@
 """The same classifier in stock SLAYER, SpikingJelly and snnTorch, as their tutorials write it.
 
 Each maps (nodes, inputs) rates to (nodes, classes) firing rates, and applies a layer to all steps
-at once where its library can. All encode with `rand < rate`, the fastest way that torch has.
+at once where its library can. All encode with `rand < rate`, and on sparse rates draw only
+where there is one.
 """
 
 from itertools import pairwise
 
-import snntorch
+import gpu_peers
 import torch
 from spikingjelly.activation_based import functional, layer, neuron
 
 from neurograph.door.slayer import CubaDense
 
+_SPARSE = 0.3  # the share of rates above 0, below which drawing only those is faster
 
-def bernoulli(rates: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
-    return torch.rand(shape, device=rates.device).lt_(rates)
+
+def bernoulli(rates: torch.Tensor, steps: int) -> torch.Tensor:
+    """(steps, nodes, inputs)."""
+    if rates.count_nonzero() > _SPARSE * rates.numel():
+        return torch.rand(steps, *rates.shape).lt_(rates)
+    (places,) = rates.flatten().nonzero().T
+    drawn = torch.rand(steps, len(places)).lt_(rates.flatten()[places])
+    return torch.zeros(steps, rates.numel()).index_copy_(1, places, drawn).view(-1, *rates.shape)
 
 
 class Slayer(torch.nn.Module):
@@ -25,7 +33,7 @@ class Slayer(torch.nn.Module):
         self.blocks, self.steps = torch.nn.Sequential(*blocks), steps
 
     def forward(self, rates: torch.Tensor) -> torch.Tensor:
-        return self.blocks(bernoulli(rates[..., None], (*rates.shape, self.steps))).mean(dim=2)
+        return self.blocks(bernoulli(rates, self.steps).permute(1, 2, 0)).mean(dim=2)
 
 
 class SpikingJelly(torch.nn.Module):
@@ -39,7 +47,7 @@ class SpikingJelly(torch.nn.Module):
 
     def forward(self, rates: torch.Tensor) -> torch.Tensor:
         functional.reset_net(self.layers)
-        return self.layers(bernoulli(rates, (self.steps, *rates.shape))).mean(dim=0)
+        return self.layers(bernoulli(rates, self.steps)).mean(dim=0)
 
 
 class SpikingJellyConv(SpikingJelly):
@@ -56,25 +64,39 @@ class SpikingJellyConv(SpikingJelly):
 
 
 class SnnTorch(torch.nn.Module):
-    def __init__(self, sizes: list[int], steps: int) -> None:
+    """Each layer's neurons are compiled for all steps together."""
+
+    def __init__(self, sizes: list[int], steps: int, front: tuple = ()) -> None:
         super().__init__()
-        self.steps = steps
-        self.synapses = torch.nn.ModuleList(
-            torch.nn.Linear(*p, bias=False) for p in pairwise(sizes)
-        )
-        self.neurons = torch.nn.ModuleList(
-            snntorch.Leaky(0.9, reset_mechanism="zero") for _ in sizes[1:]
-        )
+        dense = (torch.nn.Linear(*pair, bias=False) for pair in pairwise(sizes))
+        self.steps, self.synapses = steps, torch.nn.ModuleList([*front, *dense])
+        self.neurons = torch.compile(gpu_peers.SnnTorch("zero"), dynamic=True)
 
     def forward(self, rates: torch.Tensor) -> torch.Tensor:
-        spikes = bernoulli(rates, (self.steps, *rates.shape))
-        for synapses, neurons in zip(self.synapses, self.neurons, strict=True):
-            membrane, record = neurons.reset_mem(), []
-            for current in synapses(spikes):
-                fired, membrane = neurons(current, membrane)
-                record.append(fired)
-            spikes = torch.stack(record)
+        spikes = bernoulli(rates, self.steps)
+        for synapses in self.synapses:
+            drive = synapses(spikes.flatten(0, 1))
+            spikes = self.neurons(drive.reshape(self.steps, -1)).view(self.steps, len(rates), -1)
         return spikes.mean(dim=0)
 
 
-PEERS = {"SLAYER": Slayer, "SpikingJelly": SpikingJelly, "snnTorch": SnnTorch}
+class SnnTorchConv(SnnTorch):
+    def __init__(self, convolutions: tuple, sizes: list[int], steps: int) -> None:
+        last, filters = convolutions[-1]
+        front = tuple(_Convolution(*each) for each in convolutions)
+        super().__init__([last.places * filters, *sizes], steps, front)
+
+
+class _Convolution(torch.nn.Conv2d):
+    """From flat frames to flat frames, with the channels last, which oneDNN runs fastest."""
+
+    def __init__(self, windows, filters: int) -> None:
+        super().__init__(windows.channels, filters, *windows[3:], bias=False)
+        self.shape = windows[:3]
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        return super().forward(frames.view(-1, *self.shape).movedim(3, 1)).movedim(1, 3)
+
+
+PEERS = {"SLAYER": Slayer, "SpikingJelly": SpikingJelly, "snnTorch, compiled": SnnTorch}
+CONVOLVING = {"SpikingJelly": SpikingJellyConv, "snnTorch, compiled": SnnTorchConv}

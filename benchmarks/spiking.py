@@ -25,34 +25,23 @@ class Job:
     hidden: tuple[int, ...] = ()
     convolutions: tuple[tuple[Windows, int], ...] = ()
     batch: int = 64
-    device: str = "cpu"
 
     def ours(self, thresholds: str = "neuron") -> SpikingClassifier:
         torch.manual_seed(0)
         settings = Neurons(hidden=self.hidden, leak=0.1, thresholds=thresholds)
         shape = self.rates.shape[1], self.targets.shape[1]
-        return SpikingClassifier(*shape, settings, convolutions=self.convolutions).to(self.device)
+        return SpikingClassifier(*shape, settings, convolutions=self.convolutions)
 
     def theirs(self) -> dict[str, torch.nn.Module]:
         torch.manual_seed(0)
         sizes = [self.rates.shape[1], *self.hidden, self.targets.shape[1]]
         if self.convolutions:
-            return {
-                "SpikingJelly": peers.SpikingJellyConv(self.convolutions, sizes[1:], self.steps)
-            }
-        return {name: kind(sizes, self.steps).to(self.device) for name, kind in peers.PEERS.items()}
+            given = self.convolutions, sizes[1:], self.steps
+            return {name: kind(*given) for name, kind in peers.CONVOLVING.items()}
+        return {name: kind(sizes, self.steps) for name, kind in peers.PEERS.items()}
 
     def _dense(self, matrix: sparse.csr_matrix) -> torch.Tensor:
-        return torch.from_numpy(matrix.toarray()).to(self.device)
-
-    def encoding(self) -> Contest:
-        test = self._dense(self.test).split(self.batch)
-
-        def draw() -> None:
-            for batch in test:
-                peers.bernoulli(batch, (self.steps, *batch.shape))
-
-        return contest(lambda: encode(self.test, self.steps, "bernoulli").events(), {"torch": draw})
+        return torch.from_numpy(matrix.toarray())
 
     def training(self) -> Contest:
         settings = Training(loss="mse-rate", batch_size=self.batch, learning_rate=0.002)
@@ -63,34 +52,29 @@ class Job:
             trainer.examples = Examples.of(trains, self.targets)
             return trainer.epoch(0)
 
-        rates, targets = self._dense(self.rates), torch.from_numpy(self.targets).to(self.device)
+        rates, targets = self._dense(self.rates), torch.from_numpy(self.targets)
 
         def epoch_of(model: torch.nn.Module) -> Work:
             optimiser = torch.optim.Adam(model.parameters(), 0.002)
 
             def epoch() -> float:
-                for batch in torch.randperm(len(rates), device=self.device).split(self.batch):
+                for batch in torch.randperm(len(rates)).split(self.batch):
                     optimiser.zero_grad()
                     loss = torch.nn.functional.mse_loss(model(rates[batch]), targets[batch])
                     loss.backward()
                     optimiser.step()
-                return loss.item()  # waits for a GPU
+                return loss.item()
 
             return epoch
 
         return contest(ours, {name: epoch_of(model) for name, model in self.theirs().items()})
 
     def inference(self) -> Contest:
-        model, test = self.ours(), self._dense(self.test)
-        network = model.export(self.steps)
+        network, test = self.ours().export(self.steps), self._dense(self.test)
 
         def classify() -> np.ndarray:
             trains = encode(self.test, self.steps, "bernoulli")
-            output = (
-                emulate(network, trains).output()
-                if self.device == "cpu"
-                else model.spikes(trains).numpy()
-            )
+            output = emulate(network, trains).output()
             return output.sum(axis=2).argmax(axis=1)
 
         @torch.no_grad()
@@ -105,8 +89,3 @@ class Job:
         }
         ours, costs = contest(classify, works)
         return ours, {name: min(costs[f"{name} {size}"] for size in sizes) for name in theirs}
-
-    def synaptic_ops(self) -> float:
-        """Of one inference."""
-        network, trains = self.ours().export(self.steps), encode(self.test, self.steps, "bernoulli")
-        return emulate(network, trains).events.synaptic_ops

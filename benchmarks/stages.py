@@ -21,10 +21,8 @@ from neurograph.features import Features, Preprocessing
 from neurograph.features.positions import random_walk
 from neurograph.kernels.csr import as_csr
 from neurograph.nn import Windows
-from neurograph.spikes import encode
-from neurograph.targets.lava import Lava
 
-TRAINED, TESTED, ON_LAVA = 512, 1000, 100
+TRAINED, TESTED = 512, 1000
 _PEER_WALK_NODES = 8000  # AddRandomWalkPE's matrix powers fill up, and outgrow the memory
 _PEER_PREDICT_NODES = 200_000
 PYG = "PyTorch Geometric"
@@ -48,20 +46,11 @@ def _peer_load(source: str | Path) -> Data:
     )
 
 
-def node_job(
-    graph: Graph, steps: int, hidden: tuple[int, ...] = (), trained: int = TRAINED, **more: object
-) -> Job:
+def node_job(graph: Graph, steps: int) -> Job:
     split, rates = choose_split(graph), Preprocessing.fit(graph, Features()).rates(graph, 1)
-    train = split.train[:trained]
+    train = split.train[:TRAINED]
     targets = np.eye(graph.classes, dtype=np.float32)[graph.labels[train]]
-    return Job(
-        rates.of(train),
-        targets,
-        rates.of(split.test[: max(TESTED, trained)]),
-        steps,
-        hidden,
-        **more,
-    )
+    return Job(rates.of(train), targets, rates.of(split.test[:TESTED]), steps)
 
 
 def image_job() -> Job:
@@ -75,24 +64,10 @@ def image_job() -> Job:
     return Job(rates[:TRAINED], targets, rates, recipe.steps, recipe.neurons.hidden, tuple(layers))
 
 
-def spiking_rows(job: Job) -> Iterator[Row]:
-    yield "train", job.training()
-    yield "emulate", job.inference()
-
-
-def _lava(job: Job) -> Contest:
-    network, trains = (
-        job.ours("fixed").export(job.steps),
-        encode(job.test[:ON_LAVA], job.steps, "bernoulli"),
-    )
-    ours, stock = (partial(Lava(each).run, network, trains) for each in ("abreast", "chip"))
-    return contest(ours, {"stock Lava graph": stock}, warm=True)
-
-
 def _predict_and_report(graph: Graph, data: Data, job: Job) -> Iterator[Row]:
     changes = {"steps": job.steps, "training.updates": 1}
     with tempfile.TemporaryDirectory() as folder:
-        run = neurograph.train(graph, recipe="spikinggcn", changes=changes, out=folder)
+        run = neurograph.train(graph, recipe="spikinggcn", set=changes, out=folder)
 
         @torch.no_grad()
         def predict(peer: torch.nn.Module) -> None:
@@ -111,8 +86,7 @@ def _predict_and_report(graph: Graph, data: Data, job: Job) -> Iterator[Row]:
         yield "report", contest(partial(neurograph.report, run), {})
 
 
-def graph_rows(source: str | Path, jobs: list[Job]) -> Iterator[Row]:
-    """Every stage at T=32. Its job is appended to `jobs`."""
+def graph_rows(source: str | Path) -> Iterator[Row]:
     graph, data = neurograph.load(source), _peer_load(source)
     load = partial(neurograph.load, source)
     yield "load", contest(load, {PYG: partial(_peer_load, source)}, warm=True, fresh=True)
@@ -124,8 +98,4 @@ def graph_rows(source: str | Path, jobs: list[Job]) -> Iterator[Row]:
     ours = partial(random_walk, graph.adjacency, length)
     positions = contest(ours, walks if graph.nodes <= _PEER_WALK_NODES else {}, warm=True)
     yield f"positions, {length} steps", positions
-    jobs.append(node_job(graph, 32))
-    yield "encode", jobs[-1].encoding()
-    yield from spiking_rows(jobs[-1])
-    yield "Lava", _lava(jobs[-1])
-    yield from _predict_and_report(graph, data, jobs[-1])
+    yield from _predict_and_report(graph, data, node_job(graph, 32))

@@ -15,18 +15,30 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from generated import write_graph
+from measure import machine
+
 from neurograph.data.datasets import find
 from neurograph.reports.markdown import fill_section, markdown_table
-from neurograph.support.threads import cores
 
 ROOT = Path(__file__).parents[1]
 SCRATCH = tempfile.TemporaryDirectory()
 PLAIN = {k: v for k, v in os.environ.items() if not re.match("G?OMP|MKL|OPENBLAS|NUMBA_NUM", k)}
-_ROUNDS = 3
+_ROUNDS, _LONG = 3, 10  # seconds
 _GCN = """
 import sys, torch
-from torch_geometric import io, nn, transforms
-data = transforms.NormalizeFeatures()(io.read_planetoid_data(*sys.argv[1:]))
+from torch_geometric import data, io, nn, transforms, utils
+kind, place = sys.argv[1:]
+if kind == "npz":
+    data = transforms.RandomNodeSplit(num_val=0.1, num_test=0.8)(io.read_npz(place))
+elif kind == "csv":
+    import pandas
+    nodes, edges = (pandas.read_csv(f"{place}/{name}.csv") for name in ("nodes", "edges"))
+    x, y = torch.tensor(nodes.iloc[:, 2:].values).float(), torch.tensor(nodes.label.values)
+    data = data.Data(x, utils.to_undirected(torch.tensor(edges.values.T)), y=y)
+    data = transforms.RandomNodeSplit(num_val=0.1, num_test=0.8)(data)
+else:
+    data = transforms.NormalizeFeatures()(io.read_planetoid_data(place, kind))
 model = nn.GCN(data.num_features, 16, 2, int(data.y.max()) + 1, dropout=0.5)
 optimiser = torch.optim.Adam(model.parameters(), 0.01, weight_decay=5e-4)
 for _ in range(200):
@@ -62,16 +74,21 @@ def at_once(*commands: Command, **variables: str) -> float:
 
 
 def medians(*jobs: list[Command]) -> list[float]:
-    """The jobs take turns, after the first has warmed the caches."""
-    at_once(*jobs[0])
-    rounds = [[at_once(*job) for job in jobs] for _ in range(_ROUNDS)]
+    """The jobs take turns, after the first has warmed the caches. Long ones take one turn."""
+    rounds = _ROUNDS if at_once(*jobs[0]) < _LONG else 1
+    rounds = [[at_once(*job) for job in jobs] for _ in range(rounds)]
     return [statistics.median(each) for each in zip(*rounds, strict=True)]
 
 
 def script() -> Iterator[Row]:
-    for name in "cora", "pubmed":
-        ours, theirs = medians([run(name)], [["-c", _GCN, find(name), name]])
-        yield f"`run {name}`", ours, "a PyG script that only trains a GCN", theirs
+    tables = write_graph(Path(SCRATCH.name, "tables"), 5000, 25_000, 32, True)
+    cases = {f"`run {name}`": (name, name, find(name)) for name in ("cora", "pubmed")}
+    (file,) = find("amazon_computers").glob("*.npz")
+    cases["`run amazon_computers`"] = "amazon_computers", "npz", file
+    cases["`run` on CSV files of 5,000 nodes"] = tables, "csv", tables
+    for job, (data, *source) in cases.items():
+        ours, theirs = medians([run(data)], [["-c", _GCN, *source]])
+        yield job, ours, "a PyG script that only trains a GCN", theirs
 
 
 def together() -> Iterator[Row]:
@@ -102,6 +119,6 @@ if __name__ == "__main__":
         for job, ours, other, theirs in parts[part]()
     ]
     table = markdown_table(["Job", "s", "Compared with", "s", "Time taken"], rows)
-    print(table := f"{table}\n\nMeasured on {cores()} cores.")
+    print(table := f"{table}\n\n{machine()}")
     if not sys.argv[1:]:
         fill_section(ROOT / "docs" / "speed.md", "whole", table)

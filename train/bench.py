@@ -14,6 +14,7 @@ PUBLISHED = read_toml(Path(__file__).with_name("published.toml"))
 GRAPHS = PUBLISHED["zhao_table1"]["datasets"]
 PLANETOID = GRAPHS[:3]
 SMALL = [*PLANETOID, "acm"]
+CLOSE = ["citeseer", "pubmed"]  # DRSGNN's settings differ by less than one seed's noise
 DENSE = ["amazon_photo", "amazon_computers"]  # over a quarter of their input slots spike
 SPLIT_II = "64/16/20"
 
@@ -47,6 +48,8 @@ def grid(trial: Trial) -> list[list[dict[str, Any]]]:
             *grid(replace(trial, recipe="spikinggcn")),
             _values("neurons.negative_factor", 0.25, 0.5, 2),
         ]
+    if trial.recipe == "spikinggcn" and trial.data == "citeseer":
+        return []  # its offset makes a trial slow, and the recipe's height is best on split I
     if trial.recipe == "spikinggcn" and trial.data in SMALL:
         return [_values("neurons.surrogate_height", 1, 8, 64)]
     if trial.recipe == "spikinggcn" and trial.data in DENSE:
@@ -60,6 +63,13 @@ def grid(trial: Trial) -> list[list[dict[str, Any]]]:
         ]
     if trial.recipe == "spikinggcn":
         return [[_authors(80, 0.2, 0.002, 64), _authors(32, 0.1, 0.02, 512)]]
+    if trial.recipe == "drsgnn" and trial.data in CLOSE:
+        return [
+            _values("features.scaling", "clip", "max"),
+            _values("training.weight_decay", 1, 4, 16),
+            _values("features.position_size", 8, 2, 32),
+            _values("steps", 200, 400),
+        ]
     if trial.recipe == "drsgnn" and trial.data in SMALL:
         return [
             _values("training.weight_decay", 0.2, 1, 4),
@@ -81,8 +91,15 @@ def grid(trial: Trial) -> list[list[dict[str, Any]]]:
     return []
 
 
-def seeds(data: str) -> int:
-    return 10 if data in PLANETOID else 3
+def _judges(trial: Trial) -> int:
+    """The seeds that a point of the grid is tried with."""
+    return 3 if trial.recipe == "drsgnn" and trial.data in CLOSE else 1
+
+
+def seeds(trial: Trial) -> int:
+    slow = trial.data == "citeseer" and trial.recipe.startswith("spikinggcn")
+    first = trial.recipe == "spikinggcn" and trial.split != SPLIT_II
+    return 10 if trial.data in PLANETOID and (first or not slow) else 3
 
 
 @dataclass(frozen=True)
@@ -97,7 +114,7 @@ class Bench:
         return {key: [next(results) for _ in group] for key, group in groups.items()}
 
     def tuned(self, trials: Mapping[Hashable, Trial]) -> dict[Any, Trial]:
-        """Each trial with its grid's best point, by the validation accuracy of seed 0."""
+        """Each trial with its grid's best point, by validation accuracy."""
         # DRSGNN's search starts from its grid's first points, whatever its recipe has stored.
         chosen = {
             key: replace(
@@ -116,8 +133,16 @@ class Bench:
                 for key, trial in chosen.items()
                 if stage < len(grid(trial))
             }
-            for key, results in self.run(options).items():
-                scores = [each.get("accuracy", {}).get("validation", -1) for each in results]
+            tries = {
+                (key, at): [replace(e, seed=seed) for seed in range(_judges(e))]
+                for key, points in options.items()
+                for at, e in enumerate(points)
+            }
+            found = {key: aggregate(results) for key, results in self.run(tries).items()}
+            for key, points in options.items():
+                scores = [
+                    mean(found[key, n], "accuracy.validation") or 0 for n in range(len(points))
+                ]
                 chosen[key] = options[key][scores.index(max(scores))]
         return chosen
 
@@ -128,7 +153,7 @@ class Bench:
         groups = {
             key: [
                 replace(trial, seed=seed, verify=trial.verify * (seed == 1))
-                for seed in range(count or seeds(trial.data))
+                for seed in range(count or seeds(trial))
             ]
             for key, trial in trials.items()
         }

@@ -1,6 +1,6 @@
 """The tables of docs/papers.md."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from bench import (
     DOCS,
@@ -12,15 +12,18 @@ from bench import (
     cell,
     lava_line,
     mean,
-    seeds,
 )
 
+from neurograph import load_recipe
+from neurograph.data import choose_split
 from neurograph.experiments.labelling import ACQUISITIONS, Curve, mean_curves
 from neurograph.experiments.sweeping import BASELINES, Trial
+from neurograph.experiments.trials import Result, aggregate, cached_graph
+from neurograph.features import Preprocessing
 from neurograph.reports.markdown import fill_section, markdown_table
 
 PAGE = DOCS / "papers.md"
-LAVA_NODES = 100
+LAVA_NODES, CURVES = 100, 2
 LAPLACIAN = {"features.positions": "laplacian"}
 VARIANTS = {
     "DRSGNN: random walk, concatenated": {},
@@ -126,44 +129,63 @@ def choices(bench: Bench) -> None:
         print(model, data, trial.changes)
 
 
-def unstated_scalings(bench: Bench) -> None:
-    """The two input scalings that the authors' code has and their paper does not mention."""
-    scalings = {
-        "As in eq. 5": {},
-        "Each feature over its maximum": {"features.scaling": "max"},
-        "0.05 added": {"features.offset": 0.05},
-    }
+@dataclass(frozen=True)
+class Ceiling:
+    """Logistic regression in floating point on a recipe's rates, with its best penalty."""
+
+    data: str
+    recipe: str
+    split: str = "auto"
+    seed: int = 0
+
+    def identity(self) -> str:
+        return repr((self, load_recipe(self.recipe, self.data).features))
+
+    def run(self) -> Result:
+        from sklearn.linear_model import LogisticRegression
+
+        graph, recipe = cached_graph(self.data), load_recipe(self.recipe, self.data)
+        rates = Preprocessing.fit(graph, recipe.features).rates(graph, recipe.steps)
+        parts = vars(choose_split(graph, self.split, self.seed)).values()
+        train, *held = ((rates.of(rows), graph.labels[rows]) for rows in parts)
+        model, scores = LogisticRegression(fit_intercept=False, max_iter=60, warm_start=True), []
+        for penalty in 0.01, 0.1, 1, 10, 100:
+            model.set_params(C=penalty).fit(*train)
+            scores.append([model.score(*each) for each in held])
+        return {"accuracy": {"test": max(scores, key=lambda pair: pair[0])[1]}}
+
+
+def ceilings(bench: Bench) -> None:
+    """For the cells that stay short. Both models are one linear layer on those rates."""
+    zhao, zhu = PUBLISHED["zhao_table1"], PUBLISHED["zhu_table2"]
     cases = {
-        "citeseer, I": Trial("citeseer", "spikinggcn"),
-        "pubmed, I": Trial("pubmed", "spikinggcn"),
-        "pubmed, II": Trial("pubmed", "spikinggcn", split=SPLIT_II),
+        (data, "drsgnn", "auto"): zhao["drsgnn"][GRAPHS.index(data)]
+        for data in ("citeseer", "acm", "coauthor_cs", "flickr", "blogcatalog")
     }
-    trials = {
-        (name, case): replace(trial, changes=trial.changes | changes)
-        for case, trial in bench.tuned(cases).items()
-        for name, changes in scalings.items()
-    }
-    found = bench.means(trials, 3)
-    rows = [[name, *(cell(found[name, case]) for case in cases)] for name in scalings]
-    fill_section(PAGE, "unstated_scalings", markdown_table(["Rates", *cases], rows))
+    for data in "acm", "pubmed":
+        cases[data, "spikinggcn", SPLIT_II] = zhu["spikinggcn"][1][zhu["datasets"].index(data)]
+    found = bench.run({case: [Ceiling(*case, seed) for seed in range(3)] for case in cases})
+    rows = [[*case, cell(aggregate(found[case]) | {"seeds": 3}, p)] for case, p in cases.items()]
+    header = ["Graph", "Rates of", "Split", "Logistic regression"]
+    fill_section(PAGE, "ceilings", markdown_table(header, rows))
 
 
 def active(bench: Bench) -> None:
     from neurograph.reports.figures import learning_curves, png
 
-    models, graphs = ("gcn", "spikinggcn", "drsgnn"), ("cora", "acm")
+    models, graphs = ("gcn", "spikinggcn-active", "drsgnn"), ("cora", "acm")
     tasks = {
         data: [
-            Curve(data, m, how, seed, split=_split_one(data))
+            Curve(data, m, how, seed, protocol="paper")
             for how in ACQUISITIONS
             for m in models
-            for seed in range(seeds(data))
+            for seed in range(CURVES)
         ]
         for data in graphs
     }
     curves = {data: mean_curves(tasks[data], results) for data, results in bench.run(tasks).items()}
     found = {
-        (data, c["acquisition"], c["model"]): c | {"seeds": seeds(data)}
+        (data, c["acquisition"], c["model"]): c | {"seeds": CURVES}
         for data in graphs
         for c in curves[data]
     }
@@ -173,7 +195,9 @@ def active(bench: Bench) -> None:
             model,
             *(
                 cell(found.get((d, how, model), {}), p, "area")
-                for d, p in zip(graphs, PUBLISHED["active"][f"{how} {model}"], strict=True)
+                for d, p in zip(
+                    graphs, PUBLISHED["active"][f"{how} {model.split('-')[0]}"], strict=True
+                )
             ),
         ]
         for how in ACQUISITIONS

@@ -28,7 +28,7 @@ PARTS = {
         papers.zhu_table2,
         papers.zhao_table1,
         papers.zhao_variants,
-        papers.unstated_scalings,
+        papers.ceilings,
         papers.active,
         papers.plots,
         task_tables.tasks,

@@ -15,14 +15,14 @@ from neurograph.spikes import encode
 from neurograph.targets.blueprint import blueprint
 from neurograph.targets.lava import Lava
 from neurograph.targets.lava_folder import lava_files
-from neurograph.targets.supervisor import LavaWorker
+from neurograph.targets.supervisor import lava_worker
 from neurograph.targets.target import Input
 
 
-@pytest.fixture(scope="module")
-def worker():
-    with LavaWorker() as started:
-        yield started
+@pytest.fixture(scope="module", autouse=True)
+def one_worker():
+    with lava_worker():
+        yield
 
 
 def delayed_case(seed, kind, voltage=False):
@@ -67,16 +67,16 @@ def test_a_delay_holds_a_spike_back():
 
 @pytest.mark.parametrize("layout", ["abreast", "chip"])
 @pytest.mark.parametrize(("kind", "voltage"), [("zero", True), ("negative", False)])
-def test_delays_and_readouts_equal_lava(kind, voltage, layout, worker):
+def test_delays_and_readouts_equal_lava(kind, voltage, layout):
     cases = (delayed_case(seed, kind, voltage) for seed in range(len(layout), 99))
     network, trains = next(each for each in cases if emulate(*each).spikes["b"].matrix.nnz > 20)
     expected = emulate(network, trains)
     assert expected.output().any()
-    assert_same_activity(Lava(layout, worker).run(network, trains), expected)
+    assert_same_activity(Lava(layout).run(network, trains), expected)
 
 
 @pytest.mark.parametrize("weight", [0, 12])
-def test_one_delay_for_all_is_stored_only_where_there_is_a_synapse(weight, worker):
+def test_one_delay_for_all_is_stored_only_where_there_is_a_synapse(weight):
     """Lava fills a whole matrix with a delay that is given as a number."""
     relays = Population(np.full(3000, 10), 4096, 4096)
     weights = sparse.identity(3000, np.int16, "csr") * weight
@@ -86,7 +86,7 @@ def test_one_delay_for_all_is_stored_only_where_there_is_a_synapse(weight, worke
     alike = replace(circuit, synapses=(replace(circuit.synapses[0], delay=2),))
     (made,) = blueprint(alike)["synapses"]
     assert made["arguments"]["delays"].nnz == 3000 if weight else made["process"] == "Sparse"
-    found = Lava(worker=worker).run(network, trains)
+    found = Lava().run(network, trains)
     assert found.output().sum() == 6000 * bool(weight)
     assert_same_activity(found, emulate(network, trains))
 
