@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 from neurograph.kernels.rows import share
 from neurograph.kernels.threaded import threaded
-from neurograph.kernels.vectors import WORD, nonzero_bits, trailing_zeros
+from neurograph.kernels.vectors import WORD, trailing_zeros, word_of
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR's indptr, indices and data
 _HALF, _LARGEST = np.float32(0.5), np.float32(127)
@@ -51,16 +51,14 @@ def deliver(
 
     Each of the `parts` reads all spikes, and writes to its own share of the nodes.
     """
-    reached, whole = np.zeros(parts, np.int64), len(spikes) - len(spikes) % WORD
+    reached = np.zeros(parts, np.int64)
     for part in prange(parts):
         own, count = (
             (len(drive) * np.int64(part) // parts, len(drive) * (np.int64(part) + 1) // parts),
             0,
         )
         for start in range(0, len(spikes), WORD):
-            bits = nonzero_bits(spikes, start) if start < whole else np.uint64(0)
-            for last in range(start, start if start < whole else len(spikes)):
-                bits |= np.uint64(spikes[last] != 0) << np.uint64(last - start)
+            bits = word_of(spikes, start)
             while bits:
                 slot = start + np.intp(trailing_zeros(bits))
                 count += _send(edges, gains, slot, spikes[slot], first, drive, own)

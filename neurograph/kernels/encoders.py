@@ -120,19 +120,6 @@ def _integrating(inputs: np.ndarray, rates: np.ndarray, steps: int, events: Room
     return count
 
 
-@njit(cache=True, error_model="numpy")
-def _listed(slots: np.ndarray, marks: np.ndarray, width: np.uint32, events: Room) -> int:
-    """One spike in each slot, step x `width` + input, whose mark, if there are any, is not 0."""
-    count, (which, when) = 0, events
-    for k in range(len(slots)):
-        if not len(marks) or marks[k]:
-            slot = np.uint32(slots[k])
-            step = np.uint32(0) if slot < width else slot // width
-            which[np.uintp(count)], when[np.uintp(count)] = slot - step * width, step
-            count += 1
-    return count
-
-
 @njit(cache=True)
 def scratch(source: Rows) -> Room:
     """Room for any one node's events. Memory that no spike reaches is never touched."""
@@ -141,8 +128,7 @@ def scratch(source: Rows) -> Room:
 
 
 @njit(cache=True)
-def fire(source: Rows, place: int | np.intp, events: Room) -> int:
-    """Write the (input, step) events of node number `place`; return how many."""
+def _encoded(source: Rows, place: int | np.intp, events: Room) -> int:
     row = source.rows[place]
     start, stop = source.starts[row], source.starts[row + 1]
     inputs, rates = source.inputs[start:stop], source.rates[start:stop]
@@ -150,7 +136,24 @@ def fire(source: Rows, place: int | np.intp, events: Room) -> int:
         return _evenly(inputs, rates, source.steps, events)
     if source.encoder == 2:
         return _integrating(inputs, rates, source.steps, events)
-    if source.encoder == 3:
-        return _listed(inputs, rates, np.uint32(source.width), events)
     key = _mix(_mix(np.uint64(source.seed) + _GOLDEN) + np.uint64(source.nodes[place]) * _GOLDEN)
     return _bernoulli(inputs, rates, source.steps, key, events)
+
+
+@njit(inline="always")
+def fire(source: Rows, place: int | np.intp, which: np.ndarray, when: np.ndarray) -> int:
+    """Write the input and the step of each event of node number `place`; return how many.
+
+    A listed spike is a slot, step x width + input, whose mark, if there are any, is not 0. A node
+    has so few that a call would take longer than they do.
+    """
+    if source.encoder != 3:
+        return _encoded(source, place, (which, when))
+    row, width = np.uintp(source.rows[place]), np.uint32(source.width)
+    count, marked = np.uintp(0), len(source.rates) > 0
+    for k in range(np.uintp(source.starts[row]), np.uintp(source.starts[row + np.uintp(1)])):
+        slot = np.uint32(source.inputs[k])
+        step = np.uint32(0) if slot < width else slot // max(width, np.uint32(1))
+        which[count], when[count] = slot - step * width, step
+        count += np.uintp(not marked or source.rates[k] != 0)
+    return int(np.intp(count))

@@ -6,7 +6,7 @@ from numba import njit, prange
 from neurograph.kernels.encoders import Rows, fire, scratch
 from neurograph.kernels.rows import VECTOR, add_row, aligned, share
 from neurograph.kernels.threaded import threaded
-from neurograph.kernels.windows import list_spikes
+from neurograph.kernels.vectors import WORD, trailing_zeros, word_of
 
 
 @njit(inline="always")
@@ -32,7 +32,7 @@ def accumulate(source: Rows, weights: np.ndarray, drive: np.ndarray, parts: int)
         sums = aligned(steps, weights.shape[1])
         for node in share(nodes, part, parts):
             sums[:] = 0
-            _add_rows(sums, when, weights, which, fire(source, node, (which, when)))
+            _add_rows(sums, when, weights, which, fire(source, node, which, when))
             for step in range(steps):
                 into, row = drive[step, node], sums[step]
                 for neuron in range(neurons):
@@ -51,7 +51,7 @@ def scatter(source: Rows, gradient: np.ndarray, sums: np.ndarray) -> None:
                 into, row = own[step], gradient[step, node]
                 for neuron in range(neurons):
                     into[neuron] = row[neuron]
-            _add_rows(mine, which, own, when, fire(source, node, (which, when)))
+            _add_rows(mine, which, own, when, fire(source, node, which, when))
 
 
 @threaded()
@@ -61,7 +61,7 @@ def paint(source: Rows, raster: np.ndarray, parts: int) -> None:
     for part in prange(parts):
         (which, when), marks = scratch(source), np.zeros((steps, inputs), np.int8)
         for node in share(nodes, part, parts):
-            for e in range(fire(source, node, (which, when))):
+            for e in range(fire(source, node, which, when)):
                 marks[np.uintp(when[e]), np.uintp(which[e])] = 1
             for step in range(steps):
                 into, row = raster[step, node], marks[step]
@@ -86,7 +86,7 @@ def count(source: Rows, by_node: np.ndarray, by_input: np.ndarray) -> None:
     for part in prange(len(by_input)):
         which, when = scratch(source)
         for node in share(len(by_node), part, len(by_input)):
-            by_node[node] = fire(source, node, (which, when))
+            by_node[node] = fire(source, node, which, when)
             for e in range(by_node[node]):
                 by_input[part, np.uintp(which[e])] += 1
 
@@ -96,7 +96,7 @@ def record(source: Rows, starts: np.ndarray, events: np.ndarray) -> None:
     """Fill the rows of node, input and step. Each node's begin at its entry of `starts`."""
     for node in prange(len(starts)):
         first = starts[node]
-        count = fire(source, np.intp(node), (events[1][first:], events[2][first:]))
+        count = fire(source, np.intp(node), events[1][first:], events[2][first:])
         for e in range(np.uintp(first), np.uintp(first + count)):
             events[0, e] = node
 
@@ -108,22 +108,21 @@ def list_slots(
     """List each node's spikes in a (steps, nodes, neurons) raster, from its entry of `starts` on.
 
     With two `signs`, a spike of -1 is one of the neuron's twin. Without room for slots, this only
-    counts each node's spikes into the next entry of `starts`.
+    counts each node's spikes into the next entry of `starts`. With room, it moves each entry on to
+    the end of its node's slots.
     """
     steps, nodes, neurons = raster.shape
     for part in prange(parts):
-        found, values = np.empty(neurons, np.uint32), np.empty(neurons, np.float32)
-        for node in share(nodes, part, parts):
-            at = starts[node] if len(slots) else 0
-            for step in range(steps):
-                count = list_spikes(raster[step, node], found, values)
-                if not len(slots):
-                    at += count
-                    continue
-                for twin in range(signs):
-                    for e in range(count):
-                        if (values[e] < 0) == twin:
-                            slots[at] = (step * signs + twin) * neurons + found[e]
-                            at += 1
-            if not len(slots):
-                starts[node + 1] = at
+        own = share(nodes, part, parts)
+        for turn in range(steps * signs):
+            frame = raster[turn // signs, own.start : own.stop].reshape(-1)
+            for start in range(0, len(frame), WORD):
+                bits = word_of(frame, start)
+                while bits:
+                    at, bits = start + np.intp(trailing_zeros(bits)), bits & (bits - np.uint64(1))
+                    if (frame[at] < 0) == turn % signs:
+                        node = np.uintp(at) // np.uintp(neurons)
+                        place = np.uintp(own.start) + node
+                        if len(slots):
+                            slots[starts[place]] = (turn - np.intp(node)) * neurons + at
+                        starts[place + np.uintp(not len(slots))] += 1

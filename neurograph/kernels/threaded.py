@@ -10,12 +10,19 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 
 LARGE = 2**21  # bytes of a call's arrays
 
 
-def _bytes(given: Any) -> int:
-    return sum(map(_bytes, given)) if isinstance(given, tuple) else getattr(given, "nbytes", 0)
+def _bytes(given: tuple[Any, ...]) -> int:
+    total = 0
+    for each in given:
+        if isinstance(each, np.ndarray):
+            total += each.nbytes
+        elif isinstance(each, tuple):
+            total += _bytes(each)
+    return total
 
 
 def threaded(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -5,8 +5,9 @@ Vectors are addressed by element, in contiguous arrays of any shape. A factor of
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
@@ -126,3 +127,14 @@ def _nonzero_bits(_typing: Any, array: Any, at: Any) -> Any:
 
 
 nonzero_bits: Any = _nonzero_bits  # (array, at): bit i says whether array[at + i] is not 0
+
+
+@njit(inline="always")
+def word_of(array: np.ndarray, start: int) -> np.uint64:
+    """`nonzero_bits`, also where fewer than a `WORD` of elements are left."""
+    if start + WORD <= len(array):
+        return nonzero_bits(array, start)
+    bits = np.uint64(0)
+    for at in range(start, len(array)):
+        bits |= np.uint64(array[at] != 0) << np.uint64(at - start)
+    return bits

@@ -6,7 +6,7 @@ This is what is deployed, so it is also what events are counted on and what must
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -73,7 +73,7 @@ class Synapses:
         layout = np.tile(np.arange(columns), rows), np.arange(rows + 1) * columns
         return sparse.csr_matrix((self.weights.ravel(), *layout), (rows, columns))
 
-    @property
+    @cached_property
     def fan_out(self) -> np.ndarray:
         """Stored synapses of each source neuron."""
         rows, columns = self.weights.shape

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy.sparse import issparse
 
 from neurograph.kernels import neurons
 from neurograph.network.activity import Activity
-from neurograph.network.circuit import lower
 from neurograph.network.edges import Edges
 from neurograph.network.events import EventCounts, events_by_population
 from neurograph.network.network import Network
@@ -22,6 +20,7 @@ from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
 
 _BATCH_STATES = 2**19  # neuron-steps at a time, so that a batch stays in the cache
+_RASTER_SLOTS = 2**22
 _STATE_BYTES = 26  # of a neuron that is stepped with a whole graph
 
 
@@ -184,7 +183,8 @@ class _Run:
             )
             return drive
         if projection.source == INPUT:
-            added, rest = np.split(self._inputs[id(projection)], [self.span])
+            whole = self._inputs[id(projection)]
+            added, rest = whole[: self.span], whole[self.span :]
             self._inputs[id(projection)] = rest if len(rest) else rest.copy()  # which frees it
         elif id(projection) in self._lines:
             added = self._lines[id(projection)](traces[projection.source].spikes, step)
@@ -195,6 +195,28 @@ class _Run:
         drive = self._silence(projection.target) if drive is None else drive
         drive[: len(added)] += added
         return drive
+
+
+class _Record:
+    """A population's spikes, which are listed whenever their rasters have grown large."""
+
+    def __init__(self, signs: int, nodes: np.ndarray) -> None:
+        self.signs, self.nodes = signs, nodes
+        self.rasters, self.parts = list[np.ndarray](), list[SpikeTrains]()
+
+    def add(self, raster: np.ndarray) -> None:
+        self.rasters.append(raster)
+        if len(self.rasters) * raster.size > _RASTER_SLOTS:
+            self._list()
+
+    def _list(self) -> None:
+        if rasters := self.rasters:
+            whole = np.concatenate(rasters) if rasters[1:] else rasters[0]
+            self.rasters, self.parts = [], [*self.parts, listed(whole, self.signs, self.nodes)]
+
+    def trains(self) -> SpikeTrains:
+        self._list()
+        return in_sequence(self.parts)
 
 
 def trace(network: Network, trains: SpikeTrains, edges: Edges | None = None) -> dict[str, Trace]:
@@ -237,17 +259,17 @@ def emulate(network: Network, trains: SpikeTrains, edges: Edges | None = None) -
     parts: dict[str, list[SpikeTrains]] = {name: [] for name in populations}
     membranes, operations = [], Counter[str]()
     for batch in trains.batches(size):
-        run, spans, voltages = _Run(network, batch, edges), [], []
-        for traces in run:
+        run, voltages = _Run(network, batch, edges), []
+        records = {name: _Record(each.signs, batch.nodes) for name, each in populations.items()}
+        for done, traces in enumerate(run, 1):
             if network.reads_voltage:
                 voltages.append(np.dstack([traces[name].voltage for name in network.outputs]))
-            spans.append(
-                [listed(traces[n].spikes, p.signs, batch.nodes) for n, p in populations.items()]
-            )
-            if len(spans) * run.span < network.steps:
+            for name, record in records.items():
+                record.add(traces[name].spikes)
+            if done * run.span < network.steps:
                 traces.clear()  # before the next step allocates its own
-        for own, *sequence in zip(parts.values(), *spans, strict=True):
-            own.append(in_sequence(sequence))
+        for name, record in records.items():
+            parts[name].append(record.trains())
         if network.ties == "membrane":
             membranes.append(traces[network.outputs[0]].voltage[-1].copy())
         if voltages:
@@ -264,9 +286,8 @@ def emulate(network: Network, trains: SpikeTrains, edges: Edges | None = None) -
 def _events_within_nodes(
     network: Network, trains: SpikeTrains, spikes: dict[str, SpikeTrains]
 ) -> dict[str, EventCounts]:
-    circuit = lower(network)
+    circuit = network.within_nodes
     # A clock fires once a node.
     fired = {name: np.full(each.size, len(trains)) for name, each in circuit.populations.items()}
     fired |= {name: each.counts()[1] for name, each in {INPUT: trains, **spikes}.items()}
-    within = tuple(each for each in circuit.synapses if not each.along_edges)
-    return events_by_population(replace(circuit, synapses=within), fired, len(trains))
+    return events_by_population(circuit, fired, len(trains))

@@ -25,7 +25,9 @@ class EventCounts:
         return cls(synaptic_ops=operations, messages=operations, edge_synaptic_ops=operations)
 
     def __add__(self, other: EventCounts) -> EventCounts:
-        return EventCounts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return EventCounts(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def __truediv__(self, nodes: int) -> EventCounts:
         return EventCounts(*(count / nodes for count in astuple(self)))

@@ -1,15 +1,18 @@
 """The integer network: what training produces and every target runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from neurograph.network.populations import MAX_WEIGHT, Population, refuse
 from neurograph.network.projections import INPUT, MAX_DELAY, EdgeProjection, Projection
 from neurograph.network.readout import Readout
+
+if TYPE_CHECKING:
+    from neurograph.network.circuit import Circuit
 
 Ties = Literal["timing", "membrane"]
 
@@ -108,6 +111,14 @@ class Network:
     def uses_edges(self) -> bool:
         """Then all nodes run at once. Otherwise each runs by itself."""
         return any(isinstance(each, EdgeProjection) for each in self.projections)
+
+    @cached_property
+    def within_nodes(self) -> Circuit:
+        """One node's circuit without its edges, on which that node's events are counted."""
+        from neurograph.network.circuit import lower
+
+        circuit = lower(self)
+        return replace(circuit, synapses=tuple(e for e in circuit.synapses if not e.along_edges))
 
     def into(self, name: str) -> list[Projection | EdgeProjection]:
         return [each for each in self.projections if each.target == name]

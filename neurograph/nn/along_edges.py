@@ -51,13 +51,17 @@ def counted(counts: torch.Tensor, gains: torch.Tensor, route: Route) -> torch.Te
 
 
 def recurrent(
-    block: Any, drive: torch.Tensor, gains: torch.Tensor, route: Route, steps: int
+    block: Any,
+    drive: torch.Tensor,
+    table: torch.Tensor,
+    gains: torch.Tensor,
+    route: Route,
+    steps: int,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """A block's (nodes, neurons, steps) spikes and last voltage, where they feed the neighbours.
 
     On the compiled kernels, the (steps, nodes, neurons) `drive` may stop short of the last step.
     """
-    table = block.table()
     if not block.fast:
         along, drive = _Reference(route, gains), drive.permute(1, 2, 0)
         return reference.recurrent(drive, table, block.decays, block.settings, along)

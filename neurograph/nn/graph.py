@@ -80,13 +80,17 @@ class GraphConv(Dense):
         self.name, self.source = name, source
         return self
 
-    def gains(self, gain: torch.Tensor) -> torch.Tensor:
+    def gains(self, gain: torch.Tensor, table: torch.Tensor | None = None) -> torch.Tensor:
         """What a spike sends along an edge with a coefficient of 1, in Lava's units."""
-        threshold = self.table()[neuron_kernels.THRESHOLD]
+        threshold = (self.table() if table is None else table)[neuron_kernels.THRESHOLD]
         return whole(gain * threshold, -_LARGEST_GAIN, _LARGEST_GAIN)
 
     def forward(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
-        return super().forward(spikes) if self.edge_gain is None else self.integrate(spikes)[0]
+        return (
+            super().forward(spikes)
+            if self.edge_gain is None
+            else self.integrate(spikes, self.table())[0]
+        )
 
     def _route(self, nodes: int, relation: str, source: str) -> Route:
         if self.edges is None or self.edges.nodes != nodes:
@@ -104,22 +108,24 @@ class GraphConv(Dense):
                 drive = drive + delivered(raster, gains, route, self.fast)
         return drive
 
-    def integrate(self, spikes: SpikeTrains | torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def integrate(
+        self, spikes: SpikeTrains | torch.Tensor, table: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         """The (nodes, neurons, steps) spikes, and the last step's voltage in Lava's units."""
         route = self._route(len(spikes), self.relation, self.name)
         steps = spikes.steps if isinstance(spikes, SpikeTrains) else spikes.shape[-1]
         short = self.fast and isinstance(spikes, SpikeTrains)
         drive = self.drive(spikes.trimmed() if short else spikes)  # type: ignore[union-attr]
         gain = torch.zeros_like(self.bias) if self.edge_gain is None else self.edge_gain
-        return recurrent(self, drive, self.gains(gain), route, steps)
+        return recurrent(self, drive, table, self.gains(gain, table), route, steps)
 
     def rates(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """With a subtractive reset, the membrane that is left counts as part of a spike."""
-        fired, voltage = self.integrate(spikes)
+        fired, voltage = self.integrate(spikes, table := self.table())
         if not self.subtracts:
             return fired.mean(dim=2)
         earlier = fired.permute(2, 0, 1)[:-1].sum(dim=0)
-        return (earlier + voltage / self.table()[neuron_kernels.THRESHOLD]) / fired.shape[2]
+        return (earlier + voltage / table[neuron_kernels.THRESHOLD]) / fired.shape[2]
 
     @torch.no_grad()
     def export(

@@ -216,7 +216,7 @@ def listed(raster: np.ndarray, signs: int = 1, nodes: np.ndarray | None = None) 
     synapses.list_slots(raster, signs, starts, np.empty(0, np.int32), threads)
     slots = np.empty(np.cumsum(starts, out=starts)[-1], np.int32)
     if len(slots):
-        synapses.list_slots(raster, signs, starts, slots, threads)
+        synapses.list_slots(raster, signs, starts.copy(), slots, threads)
     parts = np.ones(len(slots), np.float32), slots, starts
     matrix, rows = sparse.csr_matrix(parts, (count, steps * signs * neurons)), np.arange(count)
     return SpikeTrains(matrix, rows, rows if nodes is None else nodes, steps, "listed", 0)
