@@ -1,7 +1,5 @@
 """The papers' energy tables and charts by their own method, beside the full count."""
 
-from dataclasses import replace
-
 from bench import DOCS, PUBLISHED, Bench, count, mean
 
 import neurograph
@@ -20,11 +18,9 @@ JOULES_PER_MAC = load_profile("titan_rtx").joules_per_mac
 
 
 def _spiking(bench: Bench, recipe: str, graphs: list[str]) -> dict:
-    """Seed 0 at T=200."""
-    tuned = bench.tuned({data: Trial(data, recipe) for data in graphs})
-    return bench.means(
-        {d: replace(t, changes=t.changes | {"steps": STEPS}) for d, t in tuned.items()}, 1
-    )
+    """Seed 0 at T=200, with the rates of the papers' text."""
+    changes = {"steps": STEPS, "features.offset": 0, "features.scaling": "clip"}
+    return bench.means({data: Trial(data, recipe, changes=changes) for data in graphs}, 1)
 
 
 def _macs(name: str, data: str, dense: bool) -> float:

@@ -77,26 +77,9 @@ def savings(bench: Bench) -> None:
     for data, found in _transductive(bench).items():
         ours, theirs = mean(found, "events.synaptic_ops"), spikinggcn_ops(data)
         ratios += [theirs / ours] if ours else []
-        keys = (
-            "energy.loihi1.joules_per_node",
-            "energy.titan_rtx.joules_per_node",
-            "verdict.classifier.gpu_joules_per_node",
-            "energy.loihi1.pipeline_joules_per_node",
-            "energy.titan_rtx.pipeline_joules_per_node",
-        )
-        rows.append(
-            [data, count(ours), count(theirs), *(quantity(mean(found, key)) for key in keys)]
-        )
-    header = [
-        "Graph",
-        "Synaptic operations",
-        "SpikingGCN's",
-        "Loihi 1",
-        "SGC on TITAN RTX",
-        "Our weights, sparse, on H100",
-        "Pipeline with Loihi 1",
-        "SGC's pipeline",
-    ]
+        joules = quantity(mean(found, "energy.loihi1.joules_per_node"))
+        rows.append([data, count(ours), count(theirs), joules])
+    header = ["Graph", "Synaptic operations", "SpikingGCN's", "Loihi 1"]
     closing = (
         f"In the geometric mean over {len(ratios)} graphs that is "
         f"**{geometric_mean(ratios):.0f}x** fewer synaptic operations."
@@ -120,27 +103,3 @@ def ablation(bench: Bench) -> None:
     rows = [[name, *(cell(found[(name, *graph)]) for graph in graphs)] for name in ABLATIONS]
     header = ["Change", *(data + ", inductive" * inductive for data, inductive in graphs)]
     fill_section(PAGE, "ablation", markdown_table(header, rows))
-
-
-def frontier(bench: Bench) -> None:
-    from neurograph.reports import figures
-
-    sizes = ((4, 6), (8, 12), (8, 24), (16, 48))
-    smaller = [
-        {
-            "steps": steps,
-            "features.spikes": spikes,
-            "neurons.threshold": (steps * spikes / 12) ** 0.5,
-        }
-        for steps, spikes in sizes
-    ]
-    trials = [_trial("cora", changes) for changes in (*smaller, {})]
-    papers = bench.tuned(
-        {name: Trial("cora", name) for name in ("spikinggcn", "drsgnn", "sgc", "gcn")}
-    )
-    trials += papers.values()
-    found = bench.means(dict(enumerate(trials)), 3)
-    groups = [
-        {"data": "cora", "recipe": trial.recipe, **found[n]} for n, trial in enumerate(trials)
-    ]
-    (DOCS / "images" / "frontier.png").write_bytes(figures.png(figures.frontier(groups)))

@@ -23,7 +23,6 @@ PARTS = {
         precomputed.accuracy,
         precomputed.savings,
         precomputed.ablation,
-        precomputed.frontier,
         papers.choices,
         papers.zhu_table2,
         papers.zhao_table1,

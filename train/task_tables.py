@@ -7,7 +7,6 @@ from neurograph.experiments.trials import spread
 from neurograph.reports.encoding import encoding
 from neurograph.reports.figures import png
 from neurograph.reports.markdown import fill_section, markdown_table
-from neurograph.reports.wording import quantity
 from neurograph.storage.folders import NETWORK
 
 # The seeds, and the figure of Zhu et al. 2022 (Tables 5, 6 and 7).
@@ -26,7 +25,7 @@ def _run(bench: Bench, name: str, seed: int) -> neurograph.Run:
 
 
 def tasks(bench: Bench) -> None:
-    """Seed 0 goes through Lava, and gives the events and the energy."""
+    """Seed 0 goes through Lava, and gives the events."""
     rows = []
     for name, (seeds, published) in SETS.items():
         runs = [_run(bench, name, seed) for seed in range(seeds)]
@@ -49,10 +48,6 @@ def tasks(bench: Bench) -> None:
                 f"{lava['mismatched_spikes']} of {lava['spikes']:,}, on {lava['nodes']:,} samples",
                 f"{report['events']['synaptic_ops']:,.0f}",
                 f"{report['host_operations'].get('layer', 0):,.0f}",
-                *(
-                    quantity(report["verdict"]["pipeline"][f"{side}_joules_per_node"])
-                    for side in ("chip", "gpu")
-                ),
                 f"{report['seconds']['train'] / 60:.1f}",
             ]
         )
@@ -60,6 +55,6 @@ def tasks(bench: Bench) -> None:
             (DOCS / "images" / f"encoding-{name}.png").write_bytes(png(encoding(runs[0])))
     header = (
         "Data; Test; Seeds; Published; Steps; Spikes that differ on Lava; Synaptic operations; "
-        "Host layer's MACs; Pipeline with Loihi 1; On the best GPU; Minutes to train"
+        "Host layer's MACs; Minutes to train"
     )
     fill_section(DOCS / "tasks.md", "tasks", markdown_table(header.split("; "), rows))

@@ -33,15 +33,21 @@ def load(
     trained: Schema | None = None,
     known: Callable[[], Sequence[str]] | None = None,
 ) -> Any:
-    """A `Graph`, `Images`, `Graphs` or `Ratings` from a data set's name, a file, a folder or an
-    object; docs/data.md and docs/tasks.md list them. With no data, the built-in digits graph.
+    """Read a `Graph`, `Images`, `Graphs` or `Ratings`. docs/data.md lists the formats.
 
-    `edges` and `features` are paths, frames or matrices. `label`, `id` and `ignore` name columns,
-    and `label` may be an array, or a list of names for several labels or numbers a node.
-    `columns` gives other roles by name, as {"zip": "category"}.
-    `decimal` and `task` settle what cannot be told, and `directed` keeps the edges' direction.
-    With a run's `trained` Schema, no labels are read, and each column is read as it was in
-    training. Edges may then lead to the `known` nodes.
+    Args:
+        data: A data set's name, a file, a folder or an object. By default, the digits graph.
+        edges: A path, a frame or a matrix of edges.
+        features: The same of features, in place of the node table's other columns.
+        label: The column to predict, a list of several, or an array of labels.
+        id: The column of node ids.
+        ignore: Columns to leave out.
+        columns: What other columns are, as {"zip": "category"}.
+        decimal: The decimal mark, "." or ",", where it cannot be told.
+        task: "regression" or "multilabel"; or "nodes", "images", "graphs" or "ratings".
+        directed: Keep the edges' direction.
+        trained: A run's Schema. Each column is then read as in training, and no labels are.
+        known: Gives the ids of further nodes, to which edges may lead.
     """
     if task is not None and task not in TASKS:
         raise InputError(f"Unknown task '{task}'; choose from {', '.join(TASKS)}.")

@@ -95,6 +95,7 @@ CONVENTIONAL = {
     "gat": Conventional("GAT", 2, 64),
     "dagnn": Conventional("DAGNN", 10, 64),
     "own_features": Conventional("A linear model", 0),
+    "neighbours": Conventional("A linear model of the neighbours", 1),
     "propagated_features": Conventional("A linear model of propagated features", 2),
     "label_propagation": Conventional("Label propagation", 10, features=False),
 }

@@ -18,6 +18,11 @@ def error_bound(weights: ArrayLike, rates: ArrayLike, epsilon: float) -> ErrorBo
 
     The paper's form holds for weights that are not negative, and this equals it there. A negative
     weight gives the lower tail the heavier form of eq. 12, which the paper leaves out.
+
+    Args:
+        weights: One for each input.
+        rates: Each input's chance of a spike.
+        epsilon: How far Z may stray from its mean.
     """
     w, p = np.asarray(weights, dtype=float), np.asarray(rates, dtype=float)
     if w.ndim != 1 or w.shape != p.shape or not ((p >= 0) & (p <= 1)).all() or not epsilon > 0:

@@ -131,7 +131,11 @@ def open_classifier(run: Run | str | Path) -> Classifier:
 
 
 def open_run(run: Run | str | Path) -> Run:
-    """The run stored in a folder."""
+    """Open a stored run, of any release's format.
+
+    Args:
+        run: Its folder. A `Run` is returned as it is.
+    """
     if isinstance(run, Run):
         return run
     folder = Path(run)

@@ -52,6 +52,7 @@ def _skill(method: NodeMethod, flat: Candidate) -> float:
 class Rated(NamedTuple):
     candidate: Candidate
     score: float  # of the integer network, on validation
+    error: float  # the score's standard error
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ class Builder:
 
     def rated(self, candidate: Candidate) -> Rated:
         rates = self.run(candidate).decide().rates
-        return Rated(candidate, self._score(candidate.classifier.task, rates))
+        score = self._score(candidate.classifier.task, rates)
+        return Rated(candidate, score, math.sqrt(score * (1 - score) / len(self.places)))
 
     def train(
         self, lesson: Lesson, title: str, inputs: Callable[[Levels], Any] = lambda levels: levels
@@ -111,7 +113,9 @@ class Builder:
 
 
 def _better(dearer: Rated, cheaper: Rated | None) -> Rated:
-    return dearer if cheaper is None or dearer.score > cheaper.score + _WORTH_PAYING else cheaper
+    if cheaper is None or dearer.score > cheaper.score + max(_WORTH_PAYING, cheaper.error):
+        return dearer
+    return cheaper
 
 
 def _of_nodes(method: NodeMethod, levels: Levels, flat: Candidate | None) -> Candidate:

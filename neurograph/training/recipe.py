@@ -254,10 +254,12 @@ def recipe_for(
 def load_recipe(
     recipe: Recipe | str | Path, dataset: str = "", changes: Mapping[str, Any] | None = None
 ) -> Recipe:
-    """A shipped recipe by name or a TOML file, with `changes` such as {"neurons.leak": 0.1}.
+    """Read and check a recipe.
 
-    A file may name another as its `base`, and give `[datasets.NAME]` tables of settings that its
-    paper uses for one data set.
+    Args:
+        recipe: A shipped recipe's name, a TOML file or a `Recipe`. A file may name a `base`.
+        dataset: The data set whose `[datasets.NAME]` table applies, if the file has one.
+        changes: Other values for fields, as {"neurons.leak": 0.1}.
     """
     if isinstance(recipe, Recipe):
         values, origin = recipe.model_dump(), recipe.name
