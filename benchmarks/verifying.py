@@ -16,9 +16,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 import torch
+from measure import machine
 
 import neurograph
 from neurograph.door.slayer import cuba
+from neurograph.reports.markdown import fill_section, markdown_table
 
 SAMPLES, STEPS = 1000, 32
 CUBA = {"threshold": 1.25, "current_decay": 0.25, "voltage_decay": 0.1}
@@ -107,7 +109,11 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as place:
             print(SIDES[sys.argv[1]](sys.argv[2], Path(place)))
         sys.exit()
-    print("| Network | `deploy` | Stock Lava | Ratio |\n|---|---|---|---|")
+    rows = []
     for network in sys.argv[1:] or NETWORKS:
         ours, stock = (apart(side, network) for side in SIDES)
-        print(f"| {network} | {ours:.1f} s | {stock:.0f} s | {stock / ours:.0f}x |", flush=True)
+        rows.append([network, f"{ours:.1f}", f"{stock:.0f}", f"**{stock / ours:.0f}x**"])
+    table = markdown_table(["Network", "`deploy` (s)", "Stock Lava (s)", "Ratio"], rows)
+    print(table := f"{table}\n\n{machine()}")
+    if not sys.argv[1:]:
+        fill_section(Path(__file__).parents[1] / "docs" / "networks.md", "verifying", table)
