@@ -106,7 +106,7 @@ def _kept(run: Run, node: str | int) -> tuple[Input, list[str], int]:
     given = run.test.given
     ids = list(run.test.ids or map(str, given.trains.nodes))
     row = _row(ids, node, "The run")
-    return (given, ids, row) if given.edges else (Input(given.trains[[row]]), [ids[row]], 0)
+    return (given, ids, row) if given.edges else (Input(given.trains[row : row + 1]), [ids[row]], 0)
 
 
 def _read(

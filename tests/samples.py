@@ -60,3 +60,12 @@ def data_of(task):
         pixels, labels = bars()
         return neurograph.load(pixels, label=labels)
     return neurograph.load(shapes() if task == "graphs" else tastes())
+
+
+def rings_and_stars(count, seed):
+    random, graphs = np.random.default_rng(seed), []
+    for number in range(count):
+        size = int(random.integers(5, 12))
+        graphs.append(nx.cycle_graph(size) if number % 2 else nx.star_graph(size - 1))
+        graphs[-1].graph["label"] = "ring" if number % 2 else "star"
+    return graphs

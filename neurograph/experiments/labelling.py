@@ -141,7 +141,10 @@ def active(
         raise InputError("Labels, seeds and jobs must be at least 1.")
     combinations = itertools.product(map(str, several(recipe)), several(acquire), range(seeds))
     options = json.dumps(as_reading(reading), default=str)
-    tasks = [Curve(str(data), *each, labels, split, options, protocol) for each in combinations]
+    tasks = [
+        Curve(str(data), model, how, seed, labels, split, options, protocol)
+        for model, how, seed in combinations
+    ]
     folder = Path(out)
     spare(curves := folder / "curves.json", ownership.SUMMARY_JSON)
     spare(plot := folder / "curves.png", ownership.STAMPED)
@@ -176,7 +179,7 @@ def suggest(
     from neurograph.training import active
 
     _check([acquire])
-    graph = announced(load(data, **as_reading(reading) | {"task": "nodes"}))
+    graph = announced(load(data, **as_reading(reading | {"task": "nodes"})))
     known, pool = (
         np.flatnonzero(each) for each in (graph.labels != UNLABELLED, graph.labels == UNLABELLED)
     )

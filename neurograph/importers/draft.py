@@ -18,7 +18,6 @@ from neurograph.support.errors import InputError
 
 CONSTANT = "constant input"  # a neuron that fires at every step
 _WHOLE = 1e-3  # how far float32 may leave a whole number
-Matrix = sparse.csr_matrix
 
 
 class Refusal(InputError):
@@ -80,7 +79,12 @@ class Draft:
         if current.any():
             self._constant()
             drive += Signal.of(CONSTANT, (1,)).through(current[:, None])
-        self.populations[name] = Population(threshold, bias=bias if bias.any() else None, **decays)
+        self.populations[name] = Population(
+            threshold,
+            decays["current_decay"],
+            decays["voltage_decay"],
+            bias if bias.any() else None,
+        )
         self.connect(name, drive, dense)
         return Signal.of(name, shape)
 
@@ -90,7 +94,7 @@ class Draft:
             self.populations[CONSTANT] = Population(
                 np.array([1]), FULL_DECAY, FULL_DECAY, np.array([2])
             )
-            first = Matrix(([2], ([0], [0])), (1, int(np.prod(self.inputs))), np.int16)
+            first = sparse.csr_matrix(([2], ([0], [0])), (1, int(np.prod(self.inputs))), np.int16)
             self.projections.append(Projection(INPUT, CONSTANT, first))
 
     def connect(self, name: str, drive: Signal, dense: bool) -> None:
@@ -140,17 +144,17 @@ def unit(output: Signal) -> float:
     return 1.0 if output.plain else float(sizes[sizes > 0].min(initial=np.inf))
 
 
-def _merged(by_delay: dict[int, Matrix]) -> list[tuple[Matrix, np.ndarray]]:
+def _merged(by_delay: dict[int, sparse.csr_matrix]) -> list[tuple[sparse.csr_matrix, np.ndarray]]:
     """One matrix with a delay for each source or each target, or else one for each delay."""
     total = sum(by_delay.values())
     for axis in (0, 1) if len(by_delay) > 1 else ():
         used = np.array([np.asarray(abs(m).sum(axis=axis)) > 0 for m in by_delay.values()])
         if used.sum(axis=0).max() <= 1:
-            return [(Matrix(total), np.array(list(by_delay))[used.argmax(axis=0)])]
+            return [(sparse.csr_matrix(total), np.array(list(by_delay))[used.argmax(axis=0)])]
     return [(matrix, np.array([[delay]])) for delay, matrix in by_delay.items()]
 
 
-def _as_integers(weights: Matrix) -> list[tuple[Matrix, int]]:
+def _as_integers(weights: sparse.csr_matrix) -> list[tuple[sparse.csr_matrix, int]]:
     """Even 8-bit weights with an exponent. Whole numbers stay exact, in several parts if need be;
     others are rounded.
     """
@@ -169,7 +173,9 @@ def _as_integers(weights: Matrix) -> list[tuple[Matrix, int]]:
                 f"{MAX_WEIGHT << MAX_EXPONENT:,}"
             )
         whole = 2 * np.rint(values / 2.0 ** (exponent + 1))
-        part = Matrix((whole, weights.indices, weights.indptr), weights.shape, np.int16, copy=True)
+        part = sparse.csr_matrix(
+            (whole, weights.indices, weights.indptr), weights.shape, np.int16, copy=True
+        )
         part.eliminate_zeros()
         parts.append((part, exponent))
         values = values - whole * 2.0**exponent

@@ -53,7 +53,7 @@ def intercepted(
 
     `running` is kept filled with the other modules that have been entered.
     """
-    calls, inside, entered = Counter[str](), [], [] if running is None else running
+    calls, inside, entered = Counter[str](), list[str](), [] if running is None else running
 
     def forward(name: str, module: Any, own: Any, *args: Any, **kwargs: Any) -> Any:
         if inside:

@@ -175,10 +175,10 @@ class NirModel:
             drive = drive.scaled(gain * current * value("w_in", default=1))
         constants = [m.toarray()[:, 0] for (each, _), m in drive.terms.items() if each == CONSTANT]
         drive = Signal(shape, {key: m for key, m in drive.terms.items() if key[0] != CONSTANT})
-        decays = (FULL_DECAY * np.minimum(each, 1) for each in (current, voltage))
+        of_u, of_v = (FULL_DECAY * np.minimum(each, 1) for each in (current, voltage))
         bias, steady = voltage * value("v_leak", default=0), sum(constants, 0 * gain)
         dense = all(m.nnz > math.prod(m.shape) / 2 for m in drive.terms.values())
-        return Layer(Cuba(threshold, *decays, bias, steady), drive, dense)  # type: ignore[arg-type]
+        return Layer(Cuba(threshold, of_u, of_v, bias, steady), drive, dense)
 
     def fired(self, trains: SpikeTrains) -> tuple[dict[str, SpikeTrains], np.ndarray]:
         """Every population's spikes, and the output."""

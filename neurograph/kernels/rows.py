@@ -79,7 +79,7 @@ def sum_rows(
     source: np.ndarray,
     rows: np.ndarray,
     factors: np.ndarray | None,
-    count: int,
+    count: Index,
     onto: bool,
 ) -> None:
     """target[to] = factors[:count] @ source[rows[:count]], or += if `onto`."""

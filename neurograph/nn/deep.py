@@ -10,7 +10,6 @@ they do not cancel is its bias.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from neurograph.network import INPUT, EdgeProjection, Network, Projection
@@ -85,10 +84,10 @@ class DeepNetwork(torch.nn.Module):
     def __init__(self, layers: Sequence[Layer]) -> None:
         super().__init__()
         first, ticks = torch.nn.functional.pad(layers[0].weights, (0, len(layers))), len(layers)
-        self.first = _holding(Dense(*first.T.shape, _neurons(WEIGHT_RANGE, 0)), first)
+        self.first = _holding(Dense(first.shape[1], len(first), _neurons(WEIGHT_RANGE, 0)), first)
         self.clock = relay(first.shape[1], ticks, _CLOCK_THRESHOLD)
-        later = (_Timed(layers[n], n, ticks) for n in range(1, ticks))
-        self.later = torch.nn.ModuleList(later)
+        self.later = [_Timed(layers[n], n, ticks) for n in range(1, ticks)]
+        self.registered = torch.nn.ModuleList(self.later)
 
     def bind(self, edges: Edges | None) -> DeepNetwork:
         for depth, block in enumerate(self.later):
@@ -114,7 +113,7 @@ class DeepNetwork(torch.nn.Module):
         for name, (source, block) in blocks.items():
             populations[name], own = block.export(source, name)
             # A pooling layer hears its input only along edges.
-            pools = len(own) > 1 and not np.any(own[0].weights)
+            pools = len(own) > 1 and not block.weights().any()
             projections += own[pools:]
             if isinstance(block, _Timed):
                 projections += block.gate.export(CLOCK, name)[1]

@@ -132,7 +132,8 @@ class GraphConv(Dense):
         self, source: str, name: str
     ) -> tuple[Population, list[Projection | EdgeProjection]]:
         population, projections = super().export(source, name)
-        routes = [] if self.edge_gain is None else [(name, self.relation, self.edge_gain)]
+        routes: list[tuple[str, str, Any]] = [(name, self.relation, self.edge_gain)]
+        routes *= self.edge_gain is not None
         routes += [(source, each, self.input_gain[at]) for at, each in enumerate(self.heard)]  # type: ignore[index]
         for sender, relation, gain in routes:
             gains = self.gains(gain).cpu().numpy().astype(np.int32)

@@ -155,7 +155,7 @@ class SpikingClassifier(torch.nn.Module):
 def _mixed(inputs: int, neurons: int, settings: Neurons) -> GraphConv:
     """A layer whose neurons range from hearing only their own node to hearing far ones."""
     block = GraphConv(inputs, neurons, settings)
-    block.edge_gain.data = torch.linspace(0, _HIDDEN_GAIN, neurons)
+    block.edge_gain = torch.nn.Parameter(torch.linspace(0, _HIDDEN_GAIN, neurons))
     return block
 
 

@@ -84,8 +84,8 @@ def diagnosed(
         "cause": None,
     }
     if expected:
-        own = (States(*(each[neuron] for each in states)) for states in (expected, found))
-        if known := next(_causes(*own, step, side, result), None):  # type: ignore[call-arg]
+        wanted, seen = (States(*(each[neuron] for each in states)) for states in (expected, found))
+        if known := next(_causes(wanted, seen, step, side, result), None):
             result["cause"], result["reason"] = known
     return result
 

@@ -218,8 +218,8 @@ def _waves(
     recorded = circuit.period * sum(population.size for population in circuit.populations.values())
     if layout == "abreast" and layouts.shared(network, circuit, trains):
         held = sum(each.matrix.shape[0] * (np.max(each.delay) + 1) for each in circuit.synapses)
-        load = (network.inputs + held) / _WAVE_STATES + recorded / _WAVE_BUFFER
-        load = np.maximum(load, trains.counts()[0] / _WAVE_SPIKES)
+        states = (network.inputs + held) / _WAVE_STATES + recorded / _WAVE_BUFFER
+        load = np.maximum(states, trains.counts()[0] / _WAVE_SPIKES)
     elif layouts.side_by_side(network, layout):
         synapses = synapses_a_node(network, trains, edges) + recorded / 8
         load = np.maximum(synapses / _WAVE_SYNAPSES, trains.counts()[0] / _WAVE_SPIKES)

@@ -108,11 +108,11 @@ def verify(
     compared = compare(found, expected.spikes, trained, places)
     exact = not any(each["mismatched_spikes"] for each in compared["populations"].values())
     if exact and model and model["first_difference"]:
-        compared = model | {"spikes": compared["spikes"]}  # type: ignore[assignment]
+        compared = model | {"spikes": compared["spikes"]}
     fault = None if compared["first_difference"] else _fault(found, expected, priced)
     return {
         "nodes": len(places),
-        **compared,
+        **compared,  # type: ignore[typeddict-item]
         "events": asdict(found.events / len(found)),
         "fault": fault,
         "passed": not (compared["first_difference"] or fault),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -169,7 +169,7 @@ class Counting(Learner):
         # Dropout is for inputs that are many enough to memorise the labels.
         self.excess = min(len(model.first) / len(self.rows), 1)
         rate, decay = settings.learning_rate, settings.weight_decay / len(self.rows)
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [model.first], "lr": 3 * rate, "weight_decay": decay * self.excess},
             {"params": [model.biases, model.offsets], "lr": 3 * rate},
             {"params": [model.weights, model.spreads, model.last], "lr": rate},

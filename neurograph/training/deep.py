@@ -141,7 +141,7 @@ def _of_nodes(method: NodeMethod, levels: Levels, flat: Candidate | None) -> Can
         for depth in depths:
             yield "deep", Lesson(fired, edges, [relations] * depth, labels)
 
-    best = flat and builder.rated(flat)
+    best = builder.rated(flat) if flat else None
     for title, lesson in lessons():
         best = _better(tried := builder.rated(builder.train(lesson, title)), best)
         if tried.score < best.score - _HOPELESS:

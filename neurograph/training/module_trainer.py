@@ -133,12 +133,13 @@ class ModuleTrainer(Learner):
             output = first_tensor(wired.module(wired.given(trains)))
         output = output[batch] if self.lesson.edges else output
         labels = torch.from_numpy(self.lesson.labels[batch]).to(output.device)
+        energy = self.model.get_buffer("pressure") * sum(costs)
         if self.loss:
-            return self.loss(output, labels) + self.model.pressure * sum(costs)
+            return self.loss(output, labels) + energy
         rates = output.mean(dim=-1) if wired.means is None else output / wired.means
         scale = 1 if wired.network.reads_voltage else self.settings.logit_scale
         loss = torch.nn.functional.cross_entropy(scale * rates.flatten(1), labels)
-        return loss + self.model.pressure * sum(costs)
+        return loss + energy
 
     def score(self) -> float:
         wired, lesson = self.wired, self.lesson

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import QUICK, ROOT, cli, cli_json, network_bytes
-from samples import data_of
+from samples import data_of, rings_and_stars
 
 import neurograph
 from neurograph import InputError
@@ -42,6 +42,15 @@ def test_runs_of_format_2_open_whole(task, tmp_path):
     predictions = neurograph.predict(run, data_of(task))
     assert np.array_equal(predictions.counts[run.test.nodes], run.test.spikes.sum(axis=2))
     assert neurograph.report(run)["accuracy"] == run.report["accuracy"]
+
+
+@pytest.mark.parametrize("kind", ["default", "remembering", "directed", "pooled"])
+def test_runs_of_format_3_open_whole(kind, tmp_path):
+    run = neurograph.open_run(neurograph.open_run(STORED / f"format3-{kind}").save(tmp_path).folder)
+    assert neurograph.simulate(run, "emulator")["emulator"]["passed"]
+    data = rings_and_stars(30, 0) if kind == "pooled" else STORED / "graph"
+    counts = neurograph.predict(run, data).counts[run.test.nodes]
+    assert np.array_equal(counts, run.test.spikes.sum(axis=2))
 
 
 def test_a_run_prints_as_one_line(trained):

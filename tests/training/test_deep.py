@@ -9,6 +9,7 @@ import pytest
 import torch
 from helpers import QUICK, cli, seeds, toy_graph
 from hypothesis import given, settings
+from samples import rings_and_stars
 from scipy import sparse
 
 import neurograph
@@ -122,15 +123,6 @@ def test_direction_is_refused_where_there_is_none_or_it_would_be_ignored(graph):
     directed = replace(graph, arcs=sparse.triu(graph.adjacency).tocsr())
     with pytest.raises(neurograph.InputError, match="ignores direction"):
         neurograph.train(directed, recipe="precomputed")
-
-
-def rings_and_stars(count, seed):
-    random, graphs = np.random.default_rng(seed), []
-    for number in range(count):
-        size = int(random.integers(5, 12))
-        graphs.append(nx.cycle_graph(size) if number % 2 else nx.star_graph(size - 1))
-        graphs[-1].graph["label"] = "ring" if number % 2 else "star"
-    return graphs
 
 
 def test_whole_graphs_are_pooled_in_spikes_and_each_is_answered_by_itself(tmp_path):
