@@ -17,7 +17,7 @@ import numpy as np
 from default import EVERY_NODE, GRAPHS, PAGE, SEEDS, exactness, finished
 
 from neurograph.experiments.sweeping import Trial
-from neurograph.experiments.trials import Result, aggregate
+from neurograph.experiments.trials import Result, aggregate, cached_graph
 from neurograph.reports.markdown import fill_section, markdown_table
 
 DATA = Path(os.environ["NEUROGRAPH_DATA"])
@@ -51,6 +51,11 @@ def one_split(name: str, number: int, folder: Path) -> str:
     return str(path)
 
 
+def _seeds(trial: Trial) -> range:
+    """In a tiny graph, one test node is several points."""
+    return range(20 if cached_graph(trial.data, trial.reading).nodes < 200 else SEEDS)
+
+
 def groups(folder: Path, further: list[Path]) -> dict[str, list[Trial]]:
     """The first trial of each graph also runs on Lava."""
     plain = {name: Trial(name) for name in GRAPHS}
@@ -58,7 +63,7 @@ def groups(folder: Path, further: list[Path]) -> dict[str, list[Trial]]:
         reading = json.dumps({"label": label} if label else {})
         plain[Path(name).stem] = Trial(str(DATA / name), reading=reading)
     plain |= {each.name: Trial(str(each)) for each in further}
-    found = {name: [replace(e, seed=seed) for seed in range(SEEDS)] for name, e in plain.items()}
+    found = {name: [replace(e, seed=seed) for seed in _seeds(e)] for name, e in plain.items()}
     for name, directed in TEN_SPLITS.items():
         paths = (one_split(name, number, folder) for number in range(10))
         found[name] = [Trial(path, reading=json.dumps({"directed": directed})) for path in paths]

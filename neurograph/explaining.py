@@ -8,6 +8,7 @@ import numpy as np
 from neurograph.data import Graph
 from neurograph.data.graph import OF_NODES
 from neurograph.evaluation.attribution import Driver, Explanation, Neighbour, effects
+from neurograph.features import Levels
 from neurograph.features.cache import caching_if_large
 from neurograph.network.emulator import emulate
 from neurograph.predicting import matched
@@ -57,10 +58,16 @@ def explain(
     known = getattr(classifier.preprocessing, "column", np.arange(network.inputs))
     columns = np.append(known, np.full(network.inputs - len(known), -1))
     found, decision = effects(task, whole, given, row, columns), whole.decide()
-    names, word = (
-        classifier.feature_names,
-        "feature" if hasattr(classifier.preprocessing, "column") else "input",
-    )
+
+    def feature(at: int) -> str:
+        inputs, names = classifier.preprocessing, classifier.feature_names
+        if (
+            isinstance(inputs, Levels)
+            and inputs.known
+            and at >= inputs.width - len(inputs.known.keys)
+        ):
+            return "its identity"
+        return names[at] if names else f"{'feature' if hasattr(inputs, 'column') else 'input'} {at}"
 
     def answer(at: int) -> str:
         own = task.answers(decision.take(np.array([at])), classifier.class_names)[0]
@@ -77,7 +84,7 @@ def explain(
         answer=answer(row),
         margin=found.margin,
         features=[
-            Driver(name=names[at] if names else f"{word} {at}", effect=effect)
+            Driver(name=feature(at), effect=effect)
             for at, effect in _strongest(found.features, 1, top)
         ],
         neighbours=neighbours(1),

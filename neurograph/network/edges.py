@@ -19,6 +19,8 @@ from neurograph.support.errors import InputError
 ARCS, FORWARD, BACKWARD = "arcs", "forward", "backward"
 # From a graph's nodes to its pooling node: over the nodes of a usual graph, and over its own.
 POOLED, AVERAGED = "pooled", "averaged"
+LOOPED = "looped"  # normalised, and a node that no edge enters hears itself
+_LOOP = 0.6  # about what is left of a signal that is averaged over neighbours
 _CACHED = 2**20  # neurons; beyond that, delivery waits for memory, and threads pay
 
 
@@ -84,10 +86,20 @@ class Edges:
 
     def coefficients(self, relation: str) -> sparse.csr_matrix:
         """(sources, nodes). An edge that the relation does not use has a stored 0."""
+        if relation == LOOPED:
+            return self._looped
         if relation not in self._matrices:
-            known = ", ".join(self._matrices)
+            known = ", ".join([*self._matrices, LOOPED])
             raise InputError(f"This graph has no '{relation}' edges, only these: {known}.")
         return self._matrices[relation]
+
+    @cached_property
+    def _looped(self) -> sparse.csr_matrix:
+        matrix, alone = self.coefficients(NORMALISED), np.flatnonzero(self.degrees == 0)
+        if not len(alone):
+            return matrix
+        loops = np.full(len(alone), _LOOP, np.float32)
+        return matrix + sparse.csr_matrix((loops, (alone, alone)), matrix.shape)
 
     @cached_property
     def _matrices(self) -> dict[str, sparse.csr_matrix]:

@@ -8,7 +8,7 @@ import torch
 
 from neurograph.kernels.windows import Windows
 from neurograph.network import INPUT, EdgeProjection, Network, Population, Projection
-from neurograph.network.edges import Edges
+from neurograph.network.edges import LOOPED, Edges
 from neurograph.network.emulator import batch_size
 from neurograph.network.neurons import Neurons
 from neurograph.network.populations import MAX_WEIGHT
@@ -160,8 +160,8 @@ def _mixed(inputs: int, neurons: int, settings: Neurons) -> GraphConv:
 
 
 def _hop(classes: int, settings: Neurons) -> GraphConv:
-    """A layer that starts by hearing only its neighbours."""
-    block = GraphConv(classes, classes, settings, gain=0, input_gain=_HOP_GAIN)
+    """A layer that starts by hearing only its neighbours, or itself if it has none."""
+    block = GraphConv(classes, classes, settings, gain=0, input_gain={LOOPED: _HOP_GAIN})
     block.synapse.weight.data.zero_()
     return block
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import TYPE_CHECKING, NamedTuple
 
 from matplotlib.figure import Figure
@@ -55,7 +56,8 @@ def points(reports: Sequence[Report], titles: Sequence[str]) -> list[Point]:
 def figure(found: Sequence[Point]) -> Figure:
     groups = list(dict.fromkeys((each.data, each.task) for each in found))
     drawn, axes = panels(len(groups), 9.6 if len(groups) == 1 else 4.8, 4)
-    handles = {}
+    names = dict.fromkeys(each.device for each in found if each.kind != "chip")
+    handles, gpus = {}, dict(zip(names, cycle("sD^vP"), strict=False))
     for (data, task), panel in zip(groups, axes, strict=True):
         own = [each for each in found if (each.data, each.task) == (data, task)]
         front = sorted((each.joules, 100 * each.score) for each in own if each.on_front)
@@ -63,7 +65,9 @@ def figure(found: Sequence[Point]) -> Figure:
             *zip(*front, strict=True), "o-", where="post", color=COLOURS[2], lw=1, ms=12, mfc="none"
         )
         for each in own:
-            marker, colour = ("o", COLOURS[0]) if each.kind == "chip" else ("s", COLOURS[1])
+            marker, colour = (
+                ("o", COLOURS[0]) if each.kind == "chip" else (gpus[each.device], COLOURS[1])
+            )
             place, face = (each.joules, 100 * each.score), colour if each.fits else "none"
             handles[each.device] = panel.scatter(
                 *place, marker=marker, ec=colour, fc=face, zorder=3
@@ -74,7 +78,7 @@ def figure(found: Sequence[Point]) -> Figure:
         panel.set_ylabel(f"Test {task.metric_title} (%)")
         panel.margins(0.15)
         low, high = panel.get_xlim()
-        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 6 * low else range(1, 10)
+        steps = (1,) if high > 300 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
         panel.set_xlim(low / 1.3, high * 1.3)
         panel.xaxis.set(major_locator=LogLocator(subs=steps), major_formatter=JOULES)
         panel.xaxis.set_minor_formatter(NullFormatter())

@@ -126,6 +126,8 @@ class InSpikes(NodeMethod):
         assert self.teachers is not None
         job, truth = self.job, self.job.task.truth(self.job.data, self.held)
         spread = spread_labels(job, normalised(job.data.adjacency), job.split.train)
+        alone = np.diff(job.data.adjacency.indptr) == 0  # which no label reaches
+        spread[alone] = self.teachers.beliefs[alone]
         both = (spread + self.teachers.beliefs) / 2, spread
         scores = [job.task.measure(job.task.chosen(e[self.held]), truth) for e in both]
         return scores[1], both[int(np.argmax(scores))]

@@ -14,6 +14,7 @@ from neurograph.data import Graph, choose_split
 from neurograph.data.graph import from_edges
 from neurograph.kernels.propagation import normalised
 from neurograph.training.imitation import grown, mixed
+from neurograph.training.in_spikes import InSpikes
 
 
 def noisy_graph(nodes=900, classes=3):
@@ -43,6 +44,18 @@ def test_new_nodes_keep_up_with_logistic_regression_where_own_features_are_weak(
     assert found[600:].mean() >= theirs - 0.02  # which is the standard error of 300 nodes
     assert len(run.network.populations) == 3 and run.report["lava"]["passed"]
     assert neurograph.simulate(run, limit=20)["lava"]["passed"]
+
+
+def test_a_node_without_edges_is_answered_by_its_own_features_through_every_hop(monkeypatch):
+    graph, alone = toy_graph(), np.arange(300) % 10 == 0
+    kept = sparse.diags((~alone).astype(np.float32))
+    graph = replace(graph, adjacency=(kept @ graph.adjacency @ kept).tocsr().sorted_indices())
+    monkeypatch.setattr(InSpikes, "enlarged", lambda own, _, plan: own.train(plan._replace(hops=2)))
+    run = neurograph.run(graph, set=QUICK, baselines=False)
+    assert len(run.network.populations) == 3 and run.report["lava"]["passed"]
+    assert neurograph.simulate(run, limit=25)["lava"]["passed"]
+    right = neurograph.predict(run, graph).classes == np.array(graph.class_names)[graph.labels]
+    assert right[alone].mean() > 0.6
 
 
 def test_inductive_training_is_training_on_the_graph_without_its_test_nodes(graph):
@@ -87,6 +100,8 @@ def test_label_propagation_is_matched_where_features_tell_nothing_but_only_on_th
     names = np.array(whole.class_names)[whole.labels]
     assert np.mean(neurograph.predict(tmp_path / "run", whole).classes[400:] == names[400:]) > 0.85
     known = neurograph.open_run(tmp_path / "run").classifier.preprocessing.known
+    drivers = [neurograph.explain(tmp_path / "run", node=node)["features"] for node in range(8)]
+    assert "its identity" in {each["name"] for own in drivers for each in own}
     order = np.random.default_rng(1).permutation(400)
     other = replace(old, adjacency=old.adjacency[order][:, order])
     shuffled, stranger = (known.extended(e).features[:, 3:] for e in (old.subgraph(order), other))
