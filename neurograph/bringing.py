@@ -70,7 +70,8 @@ def deploy(
         spikes: 0 and 1 of shape (samples, inputs, steps) or (samples, channels, height, width,
             steps), as an array, a tensor or a .npy file; or `SpikeTrains`. Also called `input`.
         labels: Each sample's class from 0, or -1 for one that is not to be scored.
-        graph: An adjacency matrix, or anything that `load` reads. The samples are its nodes.
+        graph: An adjacency matrix, an edge index, a NetworkX or PyTorch Geometric graph, or
+            anything that `load` reads. The samples are its nodes, in their order.
         out: The folder in which the run is stored.
         trained: The torch module that a file came from, to compare the file's spikes with.
         dt: The seconds that a step of a NIR graph stands for.
@@ -123,7 +124,8 @@ class _Brought:
     ) -> _Brought:
         if trained is not None and (is_module(model) or not is_module(trained)):
             raise InputError("`trained` is the torch module that a file or a Network came from.")
-        (trains, shape), graph = as_trains(spikes), as_graph(graph)
+        trains, shape = as_trains(spikes)
+        graph = as_graph(graph, len(trains))
         if trains.steps > MAX_STEPS:
             raise InputError(f"The input has {trains.steps:,} steps; the limit is {MAX_STEPS:,}.")
         source = imported(model, trains, shape, graph, dt)

@@ -71,7 +71,7 @@ def fit(
         raise InputError(f"The patience must be at least 1 epoch or None, not {patience}.")
     folder, (trains, shape) = asked.folder, as_trains(spikes)
     with claim(folder, overwrite) if folder else nullcontext(), seeded(seed):
-        source = imported(model, trains, shape, as_graph(graph))
+        source = imported(model, trains, shape, as_graph(graph, len(trains)))
         assert source.module is not None
         truth = as_labels(labels, len(trains), source.network.classes)
         lesson = Lesson(trains, source.edges, truth, *_parts(truth, validation, seed))

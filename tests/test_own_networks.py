@@ -1,6 +1,9 @@
 """`deploy`, `fit`, `trace` and `explain`, as a user calls them."""
 
+from types import SimpleNamespace
+
 import nbformat
+import networkx as nx
 import numpy as np
 import pytest
 import torch
@@ -14,6 +17,7 @@ from neurograph.door.slayer import cuba
 from neurograph.evaluation.attribution import Margin, cut, silenced
 from neurograph.hardware.energy import dynamic_joules
 from neurograph.hardware.profiles import load_profile
+from neurograph.importers.given import as_graph
 from neurograph.network.emulator import emulate
 from neurograph.spikes import listed
 from neurograph.training import checkpoint
@@ -69,6 +73,17 @@ def test_bad_input_is_refused_and_leaves_nothing(spikes, labels, message, tmp_pa
     with pytest.raises(InputError, match=message):
         neurograph.deploy(network, spikes, labels, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_graph_without_labels_is_taken_in_each_form_and_keeps_its_order():
+    graph = nx.DiGraph()
+    graph.add_nodes_from("cab")
+    graph.add_edges_from(["ca", "bc", "ab", "ba"])
+    index, matrix = torch.tensor([[0, 2, 1, 2], [1, 0, 2, 1]]), [[0, 1, 0], [0, 0, 1], [1, 1, 0]]
+    for given in graph, index, SimpleNamespace(edge_index=index), np.array(matrix):
+        assert as_graph(given, 3).weights.toarray().tolist() == matrix
+    with pytest.raises(InputError, match="from 0 to 2"):
+        as_graph(index + 1, 3)
 
 
 def recurrent_model():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from neurograph.data import UNLABELLED, Graph, load
 from neurograph.importers.convolution import Shape
@@ -64,10 +65,21 @@ def as_labels(labels: Any, samples: int, classes: int) -> np.ndarray:
     return values.astype(np.int64)
 
 
-def as_graph(graph: Any) -> Graph | Edges | None:
-    """From an adjacency matrix, or from anything that `load` reads."""
+def as_graph(graph: Any, nodes: int) -> Graph | Edges | None:
+    """An object's nodes keep their order, and need neither labels nor features."""
     if graph is None or isinstance(graph, Graph | Edges):
         return graph
+    if hasattr(graph, "adj") and hasattr(graph, "nodes"):
+        import networkx
+
+        return Edges.of(networkx.to_scipy_sparse_array(graph))
+    weights, graph = getattr(graph, "edge_weight", None), getattr(graph, "edge_index", graph)
+    if np.ndim(graph) == 2 and np.shape(graph)[0] == 2 and np.shape(graph) != (nodes, nodes):
+        ends = np.asarray(graph)
+        if ends.dtype.kind not in "iu" or not ((ends >= 0) & (ends < nodes)).all():
+            raise InputError(f"The edge index must hold node numbers from 0 to {nodes - 1}.")
+        values = np.ones(ends.shape[1]) if weights is None else np.asarray(weights)
+        return Edges.of(sparse.csr_matrix((values, tuple(ends)), (nodes, nodes)))
     if np.ndim(graph) == 2:
         return Edges.of(graph)
     if not isinstance(loaded := load(graph), Graph):
