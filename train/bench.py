@@ -49,7 +49,8 @@ def grid(trial: Trial) -> list[list[dict[str, Any]]]:
             _values("neurons.negative_factor", 0.25, 0.5, 2),
         ]
     if trial.recipe == "spikinggcn" and trial.data == "citeseer":
-        return []  # its offset makes a trial slow, and the recipe's height is best on split I
+        heights = (8, 64) if trial.split == SPLIT_II else (1, 8)  # its offset makes trials slow
+        return [_values("neurons.surrogate_height", *heights)]
     if trial.recipe == "spikinggcn" and trial.data in SMALL:
         return [_values("neurons.surrogate_height", 1, 8, 64)]
     if trial.recipe == "spikinggcn" and trial.data in DENSE:
