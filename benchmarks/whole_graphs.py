@@ -93,6 +93,8 @@ def row(name: str, ours: list[Result], theirs: list[Result]) -> list[str]:
 
 
 if __name__ == "__main__":
+    from whole_graphs import Fold  # by a name under which the workers find it
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/default"))
     parser.add_argument("--jobs", type=int)

@@ -149,8 +149,8 @@ class Ceiling:
         parts = vars(choose_split(graph, self.split, self.seed)).values()
         train, *held = ((rates.of(rows), graph.labels[rows]) for rows in parts)
         model, scores = LogisticRegression(fit_intercept=False, max_iter=60, warm_start=True), []
-        for penalty in 0.01, 0.1, 1, 10, 100:
-            model.set_params(C=penalty).fit(*train)
+        for penalty in 100, 10, 1, 0.1, 0.01:
+            model.set_params(alpha=penalty).fit(*train)
             scores.append([model.score(*each) for each in held])
         return {"accuracy": {"test": max(scores, key=lambda pair: pair[0])[1]}}
 
@@ -160,7 +160,7 @@ def ceilings(bench: Bench) -> None:
     zhao, zhu = PUBLISHED["zhao_table1"], PUBLISHED["zhu_table2"]
     cases = {
         (data, "drsgnn", "auto"): zhao["drsgnn"][GRAPHS.index(data)]
-        for data in ("citeseer", "acm", "coauthor_cs", "flickr", "blogcatalog")
+        for data in ("acm", "coauthor_cs", "flickr", "blogcatalog")
     }
     for data in "acm", "pubmed":
         cases[data, "spikinggcn", SPLIT_II] = zhu["spikinggcn"][1][zhu["datasets"].index(data)]
