@@ -91,8 +91,10 @@ class SpikeTrains:
 
     def trimmed(self) -> SpikeTrains:
         """The same spikes, without the closing steps in which none can come."""
-        if self.encoder != "listed":
-            return self
+        return self._trimmed if self.encoder == "listed" else self
+
+    @cached_property
+    def _trimmed(self) -> SpikeTrains:
         rates, steps = self.rates, int(self.rates.indices.max(initial=0)) // self.inputs + 1
         parts = rates.data, rates.indices, rates.indptr
         shorter = sparse.csr_matrix(parts, (rates.shape[0], steps * self.inputs))
