@@ -183,11 +183,11 @@ def count(value: float | None) -> str:
 
 def lava_line(results: Mapping[Any, Result]) -> str:
     checked = [each for each in results.values() if "lava.spikes" in each]
-    nodes, spikes, differing = (
+    nodes, differing = (
         sum(each[f"lava.{key}"]["mean"] for each in checked)
-        for key in ("nodes", "spikes", "mismatched_spikes")
+        for key in ("nodes", "mismatched_spikes")
     )
     return (
         f"One network of each of {len(checked)} spiking cells ran on Lava, "
-        f"{nodes:,.0f} nodes in all: {differing:,.0f} of {spikes:,.0f} spikes differed."
+        f"{nodes:,.0f} nodes in all: {differing:,.0f} spikes differed."
     )

@@ -215,7 +215,7 @@ def plots(bench: Bench) -> None:
     steps, models = (5, 10, 25, 50, 100), ("spikinggcn", "drsgnn")
     tuned = bench.tuned({(m, d): Trial(d, m) for d in ("cora", "pubmed") for m in models})
     trials = {
-        (*key, n): replace(t, changes=t.changes | {"steps": n})
+        (*key, n): replace(t, changes=t.changes | {"steps": n, "features.scaling": "clip"})
         for key, t in tuned.items()
         for n in steps
     }
