@@ -27,7 +27,7 @@ class Rows(NamedTuple):
     widest: int  # the most rates in one of `rows`
     encoder: int  # an index into ENCODERS
     steps: int
-    seed: int
+    seed: int | None  # None for listed spikes, whose kernels then compile without the encoders
     width: int  # the number of inputs
 
 
@@ -128,7 +128,9 @@ def scratch(source: Rows) -> Room:
 
 
 @njit(cache=True)
-def _encoded(source: Rows, place: int | np.intp, events: Room) -> int:
+def _encoded(source: Rows, seed: int | None, place: int | np.intp, events: Room) -> int:
+    if seed is None:
+        return 0
     row = source.rows[place]
     start, stop = source.starts[row], source.starts[row + 1]
     inputs, rates = source.inputs[start:stop], source.rates[start:stop]
@@ -136,7 +138,7 @@ def _encoded(source: Rows, place: int | np.intp, events: Room) -> int:
         return _evenly(inputs, rates, source.steps, events)
     if source.encoder == 2:
         return _integrating(inputs, rates, source.steps, events)
-    key = _mix(_mix(np.uint64(source.seed) + _GOLDEN) + np.uint64(source.nodes[place]) * _GOLDEN)
+    key = _mix(_mix(np.uint64(seed) + _GOLDEN) + np.uint64(source.nodes[place]) * _GOLDEN)
     return _bernoulli(inputs, rates, source.steps, key, events)
 
 
@@ -148,7 +150,7 @@ def fire(source: Rows, place: int | np.intp, which: np.ndarray, when: np.ndarray
     has so few that a call would take longer than they do.
     """
     if source.encoder != 3:
-        return _encoded(source, place, (which, when))
+        return _encoded(source, source.seed, place, (which, when))
     row, width = np.uintp(source.rows[place]), np.uint32(source.width)
     count, marked = np.uintp(0), len(source.rates) > 0
     for k in range(np.uintp(source.starts[row]), np.uintp(source.starts[row + np.uintp(1)])):

@@ -117,7 +117,7 @@ class SpikeTrains:
             int(self.rates_per_node.max(initial=0)),
             ENCODERS.index(self.encoder),
             self.steps,
-            self.seed,
+            None if self.encoder == "listed" else self.seed,
             self.inputs,
         )
 
