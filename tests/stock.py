@@ -111,7 +111,7 @@ def output_of(model, spikes, graph=None, dt=None):
 def compared(model, spikes, graph=None, file=None):
     """How `deploy` finds a module, or a file of it, to compare with that module."""
     trains, shape = as_trains(spikes)
-    source = imported(model, trains, shape, as_graph(graph))
+    source = imported(model, trains, shape, as_graph(graph, len(trains)))
     network = imported(file, trains, shape).network if file else source.network
     given = Input(trains, source.edges)
     return against_module(source.module, emulate(network, *given), given)[1]

@@ -91,10 +91,10 @@ def test_one_delay_for_all_is_stored_only_where_there_is_a_synapse(weight):
     assert_same_activity(found, emulate(network, trains))
 
 
-def test_lavas_states_are_the_emulators(worker):
+def test_lavas_states_are_the_emulators():
     network, trains = delayed_case(2, "zero")
     found, expected = (
-        Lava("serial", worker).states(network, Input(trains), "a"),
+        Lava("serial").states(network, Input(trains), "a"),
         states(network, trains),
     )
     assert found.spikes.any() and all(map(np.array_equal, found, expected["a"], strict=False))
