@@ -104,7 +104,7 @@ def random_stock(seed, for_netx=False):
 def output_of(model, spikes, graph=None, dt=None):
     """The network that `deploy` makes, and its output on the emulator."""
     trains, shape = as_trains(spikes)
-    source = imported(model, trains, shape, as_graph(graph), dt)
+    source = imported(model, trains, shape, as_graph(graph, len(trains)), dt)
     return source.network, emulate(source.network, trains, source.edges).output()
 
 
