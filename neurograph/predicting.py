@@ -151,7 +151,7 @@ def predict(
             progress.note(f"They join the training graph's {len(evidence().ids):,} nodes.")
             whole = evidence().joined_by(given, classifier.trains(rates, rows))
             inputs = (each for each in whole.parts(network, [rows]))
-        decision = Decision.joined(target.run(network, *each).decide() for each in inputs)
+        decision = Decision.joined(target.classify(network, each) for each in inputs)
         decision = decision.take(rows)  # without the nodes that whole graphs pool
     names, status = classifier.class_names, STATUSES.astype(object)[task.statuses(decision)]
     if faults:

@@ -9,7 +9,7 @@ from scipy import sparse
 from neurograph.network import EdgeProjection, Network
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import emulate
+from neurograph.network.emulator import classify
 from neurograph.support import progress
 from neurograph.targets.target import Input
 from neurograph.tasks import Task
@@ -71,12 +71,12 @@ def effects(task: Task, whole: Activity, given: Input, row: int, columns: np.nda
         rows = np.array(list(dict.fromkeys([row, *senders, *further[:_AROUND]])))[:_AROUND]
     part = Input(given.trains[rows].compact(), given.edges and whole.part(given.edges, rows))
     margin = Margin(task, whole.decide().take(rows[:1]))
-    fired = np.unique(columns[part.trains[:1].counts()[1] > 0])
+    fired = np.unique(columns[part.trains[:1].totals() > 0])
     fired = fired[fired >= 0].tolist()
 
     def without(changed: Input) -> float:
         advance(1)
-        return margin(emulate(network, *changed).decide().rates[0])
+        return margin(classify(network, *changed).rates[0])
 
     with progress.bar("Taking each away", 1 + len(fired) + len(senders)) as advance:
         full = without(part)

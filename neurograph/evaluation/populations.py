@@ -34,7 +34,7 @@ def firing(activity: Activity, devices: Devices) -> dict[str, Firing]:
     for name in network.depth:
         size, fires = network.populations[name].size, name not in network.outputs
         fires |= not network.reads_voltage
-        counts = activity.spikes[name].counts()[1].reshape(-1, size).sum(axis=0)
+        counts = activity.spikes[name].totals().reshape(-1, size).sum(axis=0)
         rates = counts / (len(activity) * network.steps)
         found[name] = Firing(
             neurons=size,

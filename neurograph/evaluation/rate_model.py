@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from neurograph.kernels.edges import entering, spread
-from neurograph.kernels.propagation import product
+from neurograph.kernels.products import product
 from neurograph.network import INPUT, EdgeProjection, Network, Projection
 from neurograph.network.circuit import Synapses
 from neurograph.network.edges import Edges
@@ -70,7 +70,7 @@ class Counted:
         nodes = len(values) if isinstance(values, SpikeTrains) else values.shape[0]
         self.dense += nodes * projection.weights.size * projection.view.places
         if isinstance(values, SpikeTrains):
-            self.sparse += int(stored @ values.counts()[1])
+            self.sparse += int(stored @ values.totals())
             return input_drive(values, projection).sum(axis=0) / values.steps
         if not sparse.issparse(values):
             self.sparse += nodes * int(stored.sum())

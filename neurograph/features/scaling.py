@@ -15,7 +15,7 @@ from neurograph.features.rates import Rates
 from neurograph.features.views import GROUP, Views, hops, rectified
 from neurograph.kernels.budget import Block, apportion
 from neurograph.kernels.csr import as_csr, sparse_product, stacked
-from neurograph.kernels.propagation import product
+from neurograph.kernels.products import product
 from neurograph.support.limits import reserve
 
 if TYPE_CHECKING:

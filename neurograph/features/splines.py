@@ -11,7 +11,7 @@ from scipy import sparse
 from neurograph.data import Graphs
 from neurograph.features.rates import Rates
 from neurograph.kernels.csr import as_csr
-from neurograph.kernels.propagation import product
+from neurograph.kernels.products import product
 from neurograph.support.errors import InputError
 
 _FITTED_GRAPHS = 2000

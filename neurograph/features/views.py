@@ -14,7 +14,8 @@ from neurograph.features.cache import cached
 from neurograph.features.propagation import PAGERANK_HOPS, propagate
 from neurograph.features.settings import View
 from neurograph.kernels.budget import Block
-from neurograph.kernels.propagation import normalised, product
+from neurograph.kernels.products import product
+from neurograph.kernels.propagation import normalised
 from neurograph.kernels.rows import aligned, in_vectors, share
 
 _CHUNK = 2**19  # values

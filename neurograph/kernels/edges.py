@@ -6,7 +6,6 @@ import numpy as np
 from numba import njit, prange
 from numba.extending import register_jitable
 
-from neurograph.kernels.rows import share
 from neurograph.kernels.threaded import threaded
 from neurograph.kernels.vectors import WORD, trailing_zeros, word_of
 
@@ -14,7 +13,7 @@ Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR's indptr, indices and 
 _HALF, _LARGEST = np.float32(0.5), np.float32(127)
 
 
-@register_jitable
+@register_jitable(fastmath={"nnan", "nsz"})
 def edge_weight(coefficient: Any, gain: Any) -> Any:
     """The product of two float32 numbers or arrays as one of Lava's even 8-bit weights."""
     halves = np.minimum(np.maximum(np.rint(coefficient * gain * _HALF), -_LARGEST), _LARGEST)
@@ -32,9 +31,10 @@ def _send(
     own: Any,
 ) -> int:
     (starts, targets, coefficients), reached = edges, 0
-    node, channel = divmod(np.intp(slot), len(gains))
+    node, channel = np.uintp(slot) // np.uintp(len(gains)), np.uintp(slot) % np.uintp(len(gains))
     gain = gains[channel] * np.float32(sign)
-    for k in range(np.uintp(starts[first + node]), np.uintp(starts[first + node + 1])):
+    row = np.uintp(first) + node
+    for k in range(np.uintp(starts[row]), np.uintp(starts[row + np.uintp(1)])):
         if own[0] <= targets[k] < own[1]:
             weight = edge_weight(coefficients[k], gain)
             drive[np.uintp(targets[k]), np.uintp(channel)] += weight
@@ -65,34 +65,6 @@ def deliver(
                 bits &= bits - np.uint64(1)
         reached[part] = count
     return int(reached.sum())
-
-
-@threaded(fastmath={"contract"})
-def feed_back(
-    outer: np.ndarray,
-    spikes: np.ndarray,
-    own: np.ndarray,
-    gathered: np.ndarray,
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """The gradient of one step's (nodes, channels) spikes, which act on the next step's drive.
-
-    `own` is that drive's gradient, and `gathered` the same summed over each node's edges.
-    The two rows of `weights` are what a spike sends along the edges and takes from its own neuron;
-    their gradients are added to the (parts, 2, channels) `sums`.
-    """
-    for part in prange(len(sums)):
-        for node in share(len(outer), part, len(sums)):
-            for channel in range(outer.shape[1]):
-                sent, kept = gathered[node, channel], own[node, channel]
-                gradient[node, channel] = (
-                    outer[node, channel] + weights[0, channel] * sent - weights[1, channel] * kept
-                )
-                if spikes[node, channel]:
-                    sums[part, 0, channel] += sent
-                    sums[part, 1, channel] -= kept
 
 
 @njit(cache=True, error_model="numpy")

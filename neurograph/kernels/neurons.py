@@ -1,8 +1,8 @@
 """Lava's fixed-point LIF neuron through time, forward and backward.
 
 `step` and `step_back` are the neuron on the CPU and on a GPU alike: `kernels/gpu.py` compiles these
-same functions with Triton. State is held in float64, where these integers and their products with
-a decay are exact and vectorise on every processor. Arrays are (steps, nodes x neurons).
+same functions with Triton. State is held in floats, which vectorise on every processor, and which
+are wide enough to be exact. Arrays are (steps, nodes x neurons).
 """
 
 from typing import Any
@@ -11,24 +11,22 @@ import numpy as np
 from numba import njit, prange
 from numpy import trunc
 
-from neurograph.kernels.rows import aligned, share
+from neurograph.kernels.rows import share
 from neurograph.kernels.threaded import threaded
 
-STATE = 2.0**23
-SHIFT = 64.0  # Lava shifts input, bias and threshold left by 6
+STATE = np.float32(2**23)
+SHIFT = np.float32(64)  # Lava shifts input, bias and threshold left by 6
 ZERO, ONE = np.float32(0), np.float32(1)
-BLOCK = 384  # the most neurons stepped together
+BLOCK = 512  # the most neurons stepped together
 _VECTOR = 32
-PARTS = 16  # shares of the work; a fixed number makes sums round alike with any number of threads
+PARTS, _PART = 16, 2**14  # the most shares of the work, and the neurons that are worth two
 
 # The rows of the parameter table, in weight units, one column a neuron.
 THRESHOLD, BIAS, SUBTRACT, NEGATIVE_THRESHOLD, NEGATIVE_SUBTRACT = range(5)
-# A block keeps all in one array. Rows at constant offsets cannot alias, so the loops vectorise.
-_HIGH, _BIAS, _LOWERED, _LOW, _RAISED, _U, _V, _INPUT, _LEVEL = range(0, 9 * BLOCK, BLOCK)
-_SUMS = 9 * BLOCK  # five more rows, for the gradient of the table
+GAIN = NEGATIVE_THRESHOLD
+_HIGH, _LOW, _U, _V, _LATER, _BELOW, _SUMS = range(0, 7 * BLOCK, BLOCK)  # a block's gradients
 
 Single = np.float32
-AT_REST = np.empty((0, 0), Single)  # for `carried`
 
 
 @njit(inline="always")
@@ -55,10 +53,10 @@ def step(u, v, drive, high, bias, lowered, low, raised, keep_u, keep_v):  # type
     in weight units. Triton reads annotations as its own types, so this has none.
     """
     u = trunc(u * keep_u) + drive * SHIFT
-    u = where(u > STATE, u - 2 * STATE, where(u <= -STATE, u + 2 * STATE, u))
-    v = min(max(trunc(v * keep_v) + u + bias * SHIFT, 1 - STATE), STATE - 1)
-    above, below = where(v > high * SHIFT, 1.0, 0.0), where(-v > low * SHIFT, 1.0, 0.0)
-    return u, v * (1 - above), below * raised - above * lowered, above - below, v / SHIFT
+    u = where(u > STATE, u - (STATE + STATE), where(u <= -STATE, u + (STATE + STATE), u))
+    v = min(max(trunc(v * keep_v) + u + bias * SHIFT, ONE - STATE), STATE - ONE)
+    above, below = where(v > high * SHIFT, ONE, ZERO), where(-v > low * SHIFT, ONE, ZERO)
+    return u, v * (ONE - above), below * raised - above * lowered, above - below, v / SHIFT
 
 
 @njit(inline="always")
@@ -79,167 +77,224 @@ def factors(keeps: tuple[float, ...], surrogate: tuple[float, float]) -> tuple[f
     return *keeps, 1 / width, height / (2 * width)
 
 
-@njit(cache=True)
-def _tiled(table: np.ndarray) -> np.ndarray:
+def precision(keep_u: float, keep_v: float) -> type:
+    """The state's 24 bits fit a float32, but not their product with a decay."""
+    return np.float32 if {keep_u, keep_v} <= {0, 1} else np.float64
+
+
+def tiled(table: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     """The table with `BLOCK` more columns, so that every block's parameters are one slice."""
-    rows, width = table.shape
-    wide = np.empty((rows, width + BLOCK), table.dtype)
-    for row in range(rows):
-        for column in range(width + BLOCK):
-            wide[row, column] = table[row, column] if column < width else wide[row, column - width]
-    return wide
+    return table.astype(dtype).take(np.arange(table.shape[1] + BLOCK), axis=1, mode="wrap")
 
 
-@njit(cache=True)
-def _folded(sums: np.ndarray) -> np.ndarray:
-    """The gradient of a table, from that of its `_tiled` form in each of the `PARTS`."""
-    total, width = sums[0], sums.shape[2] - BLOCK
-    for part in range(1, PARTS):
-        for row in range(len(total)):
-            for column in range(width + BLOCK):
-                total[row, column] += sums[part, row, column]
-    for row in range(len(total)):
-        for column in range(width, width + BLOCK):
-            total[row, column % width] += total[row, column]
-    return total[:, :width]
+def cleared_sums(wide: np.ndarray, size: int) -> np.ndarray:
+    """Room for the gradient of a `tiled` table, in as many parts as `size` neurons are worth.
+
+    The number follows the data, so sums round alike with any number of threads.
+    """
+    return np.zeros((min(size // _PART * 2 + 2, PARTS), *wide.shape), np.float32)
+
+
+def folded(sums: np.ndarray) -> np.ndarray:
+    """The gradient of a table, from that of its `tiled` form in each part."""
+    total, width = sums.sum(axis=0), sums.shape[2] - BLOCK
+    whole, rest = divmod(total.shape[1], width)
+    result = total[:, : whole * width].reshape(len(total), whole, width).sum(axis=1)
+    result[:, :rest] += total[:, whole * width :]
+    return result
 
 
 @njit(inline="always")
-def _blocks(size: int, part: int) -> tuple[range, int]:
-    """Where the blocks of one of the `PARTS` start, and their length."""
-    length = min(max(size // PARTS // _VECTOR, 4) * _VECTOR, BLOCK)
-    own = share(-(-size // length), part, PARTS)
+def _blocks(size: int, part: int, parts: int) -> tuple[range, int]:
+    """Where the blocks of one of the parts start, and their length."""
+    length = min(max(size // parts // _VECTOR, 4) * _VECTOR, BLOCK)
+    own = share(-(-size // length), part, parts)
     return range(own.start * length, own.stop * length, length), length
 
 
-@njit(inline="always")
-def _begin(
-    state: np.ndarray, table: np.ndarray, carried: np.ndarray, first: int, count: int
-) -> int:
-    """Load a block's parameters and any state that it carries; return their first column."""
-    start = first % (table.shape[1] - BLOCK)
-    for row in range(len(state) // BLOCK):
-        for i in range(count):
-            state[np.uintp(row * BLOCK + i)] = table[row, np.uintp(start + i)] if row < 5 else 0
-    for row in range(len(carried)):
-        for i in range(count):
-            state[np.uintp(_U + row * BLOCK + i)] = carried[row, np.uintp(first + i)]
-    return start
-
-
-@njit(inline="always")
-def _end(state: np.ndarray, carried: np.ndarray, first: int, count: int) -> None:
-    for row in range(len(carried)):
-        for i in range(count):
-            carried[row, np.uintp(first + i)] = state[np.uintp(_U + row * BLOCK + i)]
-
-
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, fastmath={"nnan", "nsz"}, error_model="numpy")
 def _forward(
-    state: np.ndarray, drive: np.ndarray, spikes: np.ndarray, keep_u: float, keep_v: float
+    drive: np.ndarray,
+    wide: np.ndarray,
+    keeps: tuple[float, float],
+    spikes: np.ndarray,
+    carried: np.ndarray,
+    part: int,
+    parts: int,
 ) -> None:
-    for i in range(min(len(drive), BLOCK)):
-        state[_U + i], state[_V + i], state[_INPUT + i], sign, drive[i] = step(
-            state[_U + i],
-            state[_V + i],
-            state[_INPUT + i] + drive[i],
-            state[_HIGH + i],
-            state[_BIAS + i],
-            state[_LOWERED + i],
-            state[_LOW + i],
-            state[_RAISED + i],
-            keep_u,
-            keep_v,
-        )
-        spikes[i] = np.int32(sign)
+    (steps, size), (keep_u, keep_v) = drive.shape, keeps
+    state = carried if len(carried) else np.empty((3, BLOCK), carried.dtype)
+    firsts, length = _blocks(size, part, parts)
+    for first in firsts:
+        start, count = first % (wide.shape[1] - BLOCK), np.uintp(min(length, size - first))
+        for row in range(0 if len(carried) else 3):
+            for i in range(count):
+                state[row, i] = 0
+        for t in range(steps):
+            for i in range(count):
+                at, own = np.uintp(first) + i, np.uintp(start) + i
+                held = np.uintp(first * (len(carried) > 0)) + i
+                state[0, held], state[1, held], state[2, held], sign, drive[t, at] = step(
+                    state[0, held],
+                    state[1, held],
+                    state[2, held] + drive[t, at],
+                    wide[THRESHOLD, own],
+                    wide[BIAS, own],
+                    wide[SUBTRACT, own],
+                    wide[NEGATIVE_THRESHOLD, own],
+                    wide[NEGATIVE_SUBTRACT, own],
+                    keep_u,
+                    keep_v,
+                )
+                spikes[t, at] = np.int32(sign)
 
 
-@threaded(error_model="numpy")
+@threaded()
 def integrate(
     drive: np.ndarray,
-    table: np.ndarray,
-    keep_u: float,
-    keep_v: float,
+    wide: np.ndarray,
+    keeps: tuple[float, float],
     spikes: np.ndarray,
     carried: np.ndarray,
 ) -> None:
     """Fill `spikes` (1, 0 or -1), and replace `drive` with the voltage.
 
     The rows of `carried` take u, v and the pending subtraction from one call to the next. Without
-    rows, the neurons start at rest.
+    rows, the neurons start at rest. They, the `keeps` and the `tiled` table are in `precision`.
     """
-    (steps, size), wide = drive.shape, _tiled(table)
     for part in prange(PARTS):
-        state, (firsts, length) = aligned(1, _LEVEL, np.float64)[0], _blocks(size, part)
-        for first in firsts:
-            last = min(first + length, size)
-            _begin(state, wide, carried, first, last - first)
-            for t in range(steps):
-                _forward(state, drive[t, first:last], spikes[t, first:last], keep_u, keep_v)
-            _end(state, carried, first, last - first)
+        _forward(drive, wide, keeps, spikes, carried, np.intp(part), PARTS)
 
 
-@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+@njit(cache=True, fastmath={"contract", "nnan", "nsz"}, error_model="numpy")
 def _backward(
-    state: np.ndarray,
     gradient: np.ndarray,
     voltage: np.ndarray,
-    to_drive: np.ndarray,
-    factors: tuple[Single, Single, Single, Single],
-    signed: bool,
-) -> None:
-    """Rows hold gradients here, and `_INPUT` is the voltage's one step later."""
-    (keep_u, keep_v, sharpness, peak), count = factors, min(len(gradient), BLOCK)
-    for i in range(count if signed else 0):
-        state[_LEVEL + i], to_low, to_raised = step_back(
-            -gradient[i] * peak, -voltage[i], state[_LOW + i], -state[_INPUT + i], sharpness
-        )
-        state[_SUMS + _LOW + i] += to_low
-        state[_SUMS + _RAISED + i] += to_raised
-    for i in range(count):
-        direct, to_high, to_lowered = step_back(
-            gradient[i] * peak, voltage[i], state[_HIGH + i], state[_INPUT + i], sharpness
-        )
-        state[_INPUT + i] = direct - state[_LEVEL + i]
-        state[_V + i] = state[_INPUT + i] + keep_v * state[_V + i]
-        state[_U + i] = to_drive[i] = state[_V + i] + keep_u * state[_U + i]
-        state[_SUMS + _HIGH + i] += to_high
-        state[_SUMS + _BIAS + i] += state[_V + i]
-        state[_SUMS + _LOWERED + i] += to_lowered
-
-
-@threaded(error_model="numpy")
-def backpropagate(
-    gradient: np.ndarray,
-    voltage: np.ndarray,
-    table: np.ndarray,
+    wide: np.ndarray,
     factors: np.ndarray,
     to_drive: np.ndarray,
     carried: np.ndarray,
-) -> np.ndarray:
+    sums: np.ndarray,
+    part: int,
+    parts: int,
+) -> None:
+    (steps, size), signed = gradient.shape, wide[NEGATIVE_THRESHOLD, 0] < np.inf
+    keep_u, keep_v, sharpness, peak = factors[0], factors[1], factors[2], factors[3]
+    # A block keeps all in one array. Rows at constant offsets cannot alias, so the loops vectorise.
+    state = np.empty(_SUMS + 5 * BLOCK, np.float32)
+    firsts, length = _blocks(size, part, parts)
+    for first in firsts:
+        start, count = first % (wide.shape[1] - BLOCK), min(length, size - first, BLOCK)
+        for at in range(len(state)):
+            state[at] = 0
+        for i in range(count):
+            state[_HIGH + i] = wide[THRESHOLD, np.uintp(start + i)]
+            state[_LOW + i] = wide[NEGATIVE_THRESHOLD, np.uintp(start + i)]
+        for row in range(len(carried)):
+            for i in range(count):
+                state[np.uintp(_U + row * BLOCK + i)] = carried[row, np.uintp(first + i)]
+        for t in range(steps - 1, -1, -1):
+            for i in range(count if signed else 0):
+                at = np.uintp(first + i)
+                state[_BELOW + i], to_low, to_raised = step_back(
+                    -gradient[t, at] * peak,
+                    -voltage[t, at],
+                    state[_LOW + i],
+                    -state[_LATER + i],
+                    sharpness,
+                )
+                state[_SUMS + NEGATIVE_THRESHOLD * BLOCK + i] += to_low
+                state[_SUMS + NEGATIVE_SUBTRACT * BLOCK + i] += to_raised
+            for i in range(count):
+                at = np.uintp(first + i)
+                direct, to_high, to_lowered = step_back(
+                    gradient[t, at] * peak,
+                    voltage[t, at],
+                    state[_HIGH + i],
+                    state[_LATER + i],
+                    sharpness,
+                )
+                state[_LATER + i] = direct - state[_BELOW + i]
+                state[_V + i] = state[_LATER + i] + keep_v * state[_V + i]
+                state[_U + i] = to_drive[t, at] = state[_V + i] + keep_u * state[_U + i]
+                state[_SUMS + THRESHOLD * BLOCK + i] += to_high
+                state[_SUMS + BIAS * BLOCK + i] += state[_V + i]
+                state[_SUMS + SUBTRACT * BLOCK + i] += to_lowered
+        for row in range(len(carried)):
+            for i in range(count):
+                carried[row, np.uintp(first + i)] = state[np.uintp(_U + row * BLOCK + i)]
+        for row in range(5):
+            for i in range(count):
+                sums[row, np.uintp(start + i)] += state[np.uintp(_SUMS + row * BLOCK + i)]
+
+
+@threaded()
+def backpropagate(
+    gradient: np.ndarray,
+    voltage: np.ndarray,
+    wide: np.ndarray,
+    factors: np.ndarray,
+    to_drive: np.ndarray,
+    carried: np.ndarray,
+    sums: np.ndarray,
+) -> None:
     """SLAYER's backward pass, through both decays and with resets held constant.
 
-    `factors` are both keeps and the surrogate's sharpness and peak. Fills `to_drive`, and returns
-    the gradient of the table. Two rows of `carried` take the gradients of u and v to the next call.
+    Fills `to_drive`, and adds the gradient of the `tiled` table to `cleared_sums`. Any two rows of
+    `carried` take the gradients of u and v to the next call.
     """
-    (steps, size), wide = gradient.shape, _tiled(table)
-    to_table = np.empty((PARTS, *wide.shape), np.float32)
-    signed = table[NEGATIVE_THRESHOLD, 0] < np.inf
-    for part in prange(PARTS):
-        state, (firsts, length) = aligned(1, _SUMS + 5 * BLOCK)[0], _blocks(size, part)
-        constants = factors[0], factors[1], factors[2], factors[3]
-        for row in range(5):
-            for column in range(wide.shape[1]):
-                to_table[part, row, column] = 0
-        for first in firsts:
-            last = min(first + length, size)
-            start = _begin(state, wide, carried, first, last - first)
-            for t in range(steps - 1, -1, -1):
-                given, level = gradient[t, first:last], voltage[t, first:last]
-                _backward(state, given, level, to_drive[t, first:last], constants, signed)
-            _end(state, carried, first, last - first)
-            for row in range(5):
-                for i in range(last - first):
-                    total = state[np.uintp(_SUMS + row * BLOCK + i)]
-                    to_table[part, row, np.uintp(start + i)] += total
-    return _folded(to_table)
+    for part in prange(len(sums)):
+        own = np.intp(part)
+        _backward(gradient, voltage, wide, factors, to_drive, carried, sums[own], own, len(sums))
+
+
+@njit(cache=True, fastmath={"contract", "nnan", "nsz"}, error_model="numpy")
+def _retreat(
+    outer: np.ndarray,
+    voltage: np.ndarray,
+    sent: np.ndarray,
+    later: np.ndarray,
+    wide: np.ndarray,
+    factors: np.ndarray,
+    carried: np.ndarray,
+    sums: np.ndarray,
+    part: int,
+    parts: int,
+) -> None:
+    keep_u, keep_v, sharpness, peak = factors[0], factors[1], factors[2], factors[3]
+    firsts, length = _blocks(len(outer), part, parts)
+    for first in firsts:
+        start = first % (wide.shape[1] - BLOCK)
+        for i in range(np.uintp(min(length, len(outer) - first))):
+            at, own = np.uintp(first) + i, np.uintp(start) + i
+            v, high, heard, kept = voltage[at], wide[THRESHOLD, own], sent[at], later[at]
+            to_spike = outer[at] + wide[GAIN, own] * heard - wide[SUBTRACT, own] * kept
+            direct, to_high, to_lowered = step_back(to_spike * peak, v, high, kept, sharpness)
+            to_v = direct + carried[at]
+            carried[at], sent[at] = keep_v * to_v, to_v + keep_u * kept
+            sums[THRESHOLD, own] += to_high
+            sums[BIAS, own] += to_v
+            sums[SUBTRACT, own] += to_lowered
+            sums[GAIN, own] += where(v > high, heard, ZERO)
+
+
+@threaded()
+def retreat(
+    outer: np.ndarray,
+    voltage: np.ndarray,
+    sent: np.ndarray,
+    later: np.ndarray,
+    wide: np.ndarray,
+    factors: np.ndarray,
+    carried: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """One flat step backward, of neurons whose spikes reach their like along a graph's edges.
+
+    `later` is the gradient of the next step's drive, and `sent` the same summed over each node's
+    edges. `sent` becomes this step's. `carried` is the gradient that v gets from later steps.
+    The table has no negative spikes, but a row of `GAIN`.
+    """
+    for part in prange(len(sums)):
+        own = np.intp(part)
+        _retreat(outer, voltage, sent, later, wide, factors, carried, sums[own], own, len(sums))

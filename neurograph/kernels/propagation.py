@@ -1,14 +1,9 @@
-"""A graph's normalised adjacency matrix, and a sparse matrix's product with a dense one."""
+"""A graph's normalised adjacency matrix."""
 
-import math
-from typing import NamedTuple
-
-import numba
 import numpy as np
-from numba import njit, prange
+from numba import prange
 from scipy import sparse
 
-from neurograph.kernels.rows import aligned, padded, share, sum_rows
 from neurograph.kernels.threaded import threaded
 
 
@@ -46,67 +41,3 @@ def _normalise(
             columns[at], values[at] = other, weights[k] * scale[row] * scale[other]
         if loops:
             columns[loop + shift], values[loop + shift] = row, scale[row] * scale[row]
-
-
-class Mask(NamedTuple):
-    """Entry (i, j) is multiplied by `table[rows[i] ^ columns[j]]`, which is often 0."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    table: np.ndarray
-
-    @property
-    def transposed(self) -> Mask:
-        return Mask(self.columns, self.rows, self.table)
-
-
-_ALL = Mask(np.empty(0, np.int16), np.empty(0, np.int16), np.empty(0, np.float32))
-_CHUNK = 256  # entries that are masked at a time
-
-
-def product(matrix: sparse.csr_matrix, dense: np.ndarray, mask: Mask | None = None) -> np.ndarray:
-    """`matrix @ dense` in float32 on all cores. Entries that a `mask` drops cost no product.
-
-    `dense` may be a stack of matrices, which different cores then take.
-    """
-    *stacked, rows, width = dense.shape
-    count = math.prod(stacked)
-    wide = padded(dense.reshape(count * rows, width))
-    stack = wide.reshape(count, rows, wide.shape[1])
-    shape = matrix.shape[0], wide.shape[1]
-    result = aligned(count * shape[0], shape[1]).reshape(count, *shape)
-    parts = matrix.indptr, matrix.indices, matrix.data
-    _product(*parts, *(mask or _ALL), stack, result, numba.get_num_threads())
-    return result.reshape(*stacked, *shape)[..., :width]
-
-
-@njit(cache=True, parallel=True)
-def _product(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    row_keys: np.ndarray,
-    column_keys: np.ndarray,
-    table: np.ndarray,
-    stack: np.ndarray,
-    result: np.ndarray,
-    parts: int,
-) -> None:
-    for task in prange(len(stack) * parts):
-        number, part = divmod(int(np.intp(task)), parts)
-        dense, into = stack[number], result[number]
-        places, factors = np.empty(_CHUNK, columns.dtype), np.empty(_CHUNK, values.dtype)
-        for row in share(len(into), part, parts):
-            start, stop = starts[row], starts[row + 1]
-            if not len(table) or start == stop:
-                own = columns[start:stop], values[start:stop]
-                sum_rows(into, row, dense, own[0], own[1], stop - start, False)
-                continue
-            for first in range(start, stop, _CHUNK):
-                kept, key = np.uintp(0), np.uint16(row_keys[row])
-                for k in range(np.uintp(first), np.uintp(min(first + _CHUNK, stop))):
-                    column = columns[k]
-                    factor = table[key ^ np.uint16(column_keys[np.uint32(column)])]
-                    places[kept], factors[kept] = column, values[k] * factor
-                    kept += np.uintp(factor != 0)
-                sum_rows(into, row, dense, places, factors, np.intp(kept), first > start)

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit, prange
 
 from neurograph.kernels.encoders import Rows, fire, scratch
-from neurograph.kernels.rows import VECTOR, add_row, aligned, share, sum_rows
+from neurograph.kernels.rows import VECTOR, add_row, aligned, share
 from neurograph.kernels.threaded import threaded
 from neurograph.kernels.vectors import WORD, trailing_zeros, word_of
 
@@ -32,11 +32,8 @@ def accumulate(source: Rows, weights: np.ndarray, drive: np.ndarray, parts: int)
         sums = aligned(steps, weights.shape[1])
         for node in share(nodes, part, parts):
             fired = fire(source, node, which, when)
-            if steps == 1:  # the sum then stays in registers
-                sum_rows(sums, 0, weights, which, None, fired, False)
-            else:
-                sums[:] = 0
-                _add_rows(sums, when, weights, which, fired)
+            sums[:] = 0
+            _add_rows(sums, when, weights, which, fired)
             for step in range(steps):
                 into, row = drive[step, node], sums[step]
                 for neuron in range(neurons):

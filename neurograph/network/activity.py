@@ -15,6 +15,18 @@ from neurograph.tasks.readout import Decision, decide
 _SLOTS = 2**24  # of the output that are dense at a time
 
 
+def decision(network: Network, output: np.ndarray, membrane: np.ndarray | None) -> Decision:
+    """From what an `Activity` has as its `output` and its `membrane`."""
+    last = network.populations[network.outputs[0]]
+    if network.reads_voltage:  # the highest mean voltage wins
+        mean = output.mean(axis=2, dtype=np.float64)
+        return decide(np.zeros(output.shape, np.int8), mean * output.shape[2])
+    if membrane is None or last.subtract is None:
+        return decide(output)
+    fired, left = (np.asfortranarray(each) for each in (output[:, :, -1], membrane))
+    return decide(output, (left - fired * last.subtract) / last.threshold)
+
+
 @dataclass(frozen=True)
 class Activity:
     network: Network
@@ -61,14 +73,8 @@ class Activity:
         return Decision.joined(self._decide(slice(start, start + size)) for start in starts)
 
     def _decide(self, rows: slice) -> Decision:
-        output, last = self.output(rows), self.network.populations[self.network.outputs[0]]
-        if self.network.reads_voltage:  # the highest mean voltage wins
-            mean = output.mean(axis=2, dtype=np.float64)
-            return decide(np.zeros(output.shape, np.int8), mean * output.shape[2])
-        if self.membrane is None or last.subtract is None:
-            return decide(output)
-        left = self.membrane[rows] - output[:, :, -1] * last.subtract
-        return decide(output, left / last.threshold)
+        membrane = None if self.membrane is None else self.membrane[rows]
+        return decision(self.network, self.output(rows), membrane)
 
     def part(self, edges: Edges, rows: np.ndarray) -> Edges:
         """The edges into some of the nodes, with the spikes that crossed them from the others."""

@@ -1,14 +1,14 @@
 """The integer network at full speed, spike for spike as Lava runs it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 
 from neurograph.kernels import neurons
-from neurograph.network.activity import Activity
+from neurograph.network.activity import Activity, decision
 from neurograph.network.edges import Edges
 from neurograph.network.events import EventCounts, events_by_population
 from neurograph.network.network import Network
@@ -18,9 +18,10 @@ from neurograph.network.readout import delayed
 from neurograph.spikes import SpikeTrains, in_sequence, joined, listed
 from neurograph.support.errors import InputError
 from neurograph.support.limits import reserve
+from neurograph.tasks.readout import Decision
 
 _BATCH_STATES = 2**19  # neuron-steps at a time, so that a batch stays in the cache
-_RASTER_SLOTS = 2**22
+_RASTER_SLOTS, _HELD_SLOTS = 2**22, 2**26
 _STATE_BYTES = 26  # of a neuron that is stepped with a whole graph
 
 
@@ -53,25 +54,23 @@ def parameter_table(population: Population) -> np.ndarray:
     return table
 
 
-def integrate(
-    drive: np.ndarray,
-    table: np.ndarray,
-    keeps: tuple[float, ...],
-    state: np.ndarray = neurons.AT_REST,
-    dtype: type = np.int8,
-) -> Trace:
-    """Run neurons over a (steps, nodes, neurons) float32 `drive`, which becomes the voltage.
+class Integrator:
+    """The neurons of a table at some `nodes`, which go on from one call to the next.
 
-    With a `state` from `at_rest`, they go on from where the last call left them.
+    Without `nodes`, they start each call at rest.
     """
-    spikes: np.ndarray = np.empty(drive.shape, dtype=dtype)
-    flat, table = drive.reshape(len(drive), -1), np.asarray(table, np.float64)
-    neurons.integrate(flat, table, keeps[0], keeps[1], spikes.reshape(flat.shape), state)
-    return Trace(spikes, drive)
 
+    def __init__(self, table: np.ndarray, keeps: Sequence[float], nodes: int = 0) -> None:
+        kind = neurons.precision(*keeps)
+        self._given = neurons.tiled(table, kind), tuple(map(kind, keeps))
+        self.state: np.ndarray = np.zeros((3 * bool(nodes), nodes * table.shape[1]), kind)
 
-def at_rest(size: int) -> np.ndarray:
-    return np.zeros((3, size), np.float32)
+    def __call__(self, drive: np.ndarray, dtype: type = np.int8) -> Trace:
+        """Run over a (steps, nodes, neurons) float32 `drive`, which becomes the voltage."""
+        flat = drive.reshape(len(drive), -1)
+        spikes: np.ndarray = np.empty(flat.shape, dtype)
+        neurons.integrate(flat, *self._given, spikes, self.state)
+        return Trace(spikes.reshape(drive.shape), drive)
 
 
 def input_drive(trains: SpikeTrains, projection: Projection) -> np.ndarray:
@@ -123,8 +122,12 @@ class _Run:
         stepwise |= network.uses_edges or any(map(network.on_cycle, network.projections))
         self.span = 1 if stepwise else network.steps
         self.edge_operations: Counter[str] = Counter()  # into each population
-        self.states = {
-            name: at_rest(self.nodes * each.size) if stepwise else neurons.AT_REST
+        self.integrators = {
+            name: Integrator(
+                parameter_table(each),
+                (keep(each.current_decay), keep(each.voltage_decay)),
+                self.nodes * stepwise,
+            )
             for name, each in network.populations.items()
         }
         self._lines = {
@@ -144,19 +147,18 @@ class _Run:
 
     def __iter__(self) -> Iterator[dict[str, Trace]]:
         """The traces of each span of steps in turn."""
-        network, states = self.network, self.states
-        tables = {name: parameter_table(each) for name, each in network.populations.items()}
+        network = self.network
+        cycles = list(filter(network.on_cycle, network.projections))
+        ahead = {n: [e for e in network.into(n) if not network.on_cycle(e)] for n in network.depth}
         for step in range(0, network.steps, self.span):
             traces: dict[str, Trace] = {}
-            for name in network.depth:
-                population, drive = network.populations[name], self._pending.pop(name, None)
-                for each in network.into(name):
-                    if not network.on_cycle(each):
-                        drive = self._add(drive, each, traces, step)
-                keeps = keep(population.current_decay), keep(population.voltage_decay)
+            for name, projections in ahead.items():
+                drive = self._pending.pop(name, None)
+                for each in projections:
+                    drive = self._add(drive, each, traces, step)
                 drive = self._silence(name) if drive is None else drive
-                traces[name] = integrate(drive, tables[name], keeps, states[name])
-            for each in filter(network.on_cycle, network.projections):
+                traces[name] = self.integrators[name](drive)
+            for each in cycles:
                 drive = self._add(self._pending.get(each.target), each, traces, step)
                 self._pending[each.target] = drive
             yield traces
@@ -238,8 +240,8 @@ def states(network: Network, trains: SpikeTrains, edges: Edges | None = None) ->
     steps: dict[str, list[tuple[np.ndarray, ...]]] = {name: [] for name in network.depth}
     for traces in run:
         for name, (spikes, voltage) in traces.items():
-            current = run.states[name][0].reshape(voltage.shape[1:]) / np.float32(neurons.SHIFT)
-            steps[name].append((spikes[0], current, voltage[0]))
+            current = run.integrators[name].state[0].astype(np.float32) / neurons.SHIFT
+            steps[name].append((spikes[0], current.reshape(voltage.shape[1:]), voltage[0]))
     return {
         name: States(*(np.stack(each, axis=2) for each in zip(*own, strict=True)))
         for name, own in steps.items()
@@ -250,15 +252,38 @@ def batch_size(steps: int, neurons: int) -> int:
     return max(_BATCH_STATES // (steps * neurons), 64)
 
 
-def emulate(network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
-    """Run all nodes: at once if the network uses edges, and otherwise a batch at a time."""
+def _batches(network: Network, trains: SpikeTrains, edges: Edges | None) -> Iterable[SpikeTrains]:
+    """All nodes at once if the network uses edges, and otherwise some at a time."""
     check_input(network, trains, edges)
-    populations, sizes = network.populations, [each.size for each in network.populations.values()]
+    sizes = [each.size for each in network.populations.values()]
     size = len(trains) if network.uses_edges else batch_size(network.steps, max(sizes))
     reserve(_STATE_BYTES * size * sum(sizes), "The neurons of this graph", "use fewer of them")
+    return [trains] if network.uses_edges else trains.batches(size)
+
+
+def classify(network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Decision:
+    """`emulate(...).decide()`, without listing the spikes and counting the events."""
+    outputs = sum(network.populations[name].size for name in network.outputs)
+    if network.uses_edges and len(trains) * network.steps * outputs > _HELD_SLOTS:
+        return emulate(network, trains, edges).decide()
+    decisions = []
+    for batch in _batches(network, trains, edges):
+        read: list[list[np.ndarray]] = [[] for _ in network.outputs]
+        for traces in _Run(network, batch, edges):
+            for spans, name in zip(read, network.outputs, strict=True):
+                spans.append(traces[name].voltage if network.reads_voltage else traces[name].spikes)
+        output = network.read([np.concatenate(spans).transpose(1, 2, 0) for spans in read])
+        membrane = traces[network.outputs[0]].voltage[-1] if network.ties == "membrane" else None
+        decisions.append(decision(network, output, membrane))
+    return Decision.joined(decisions)
+
+
+def emulate(network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
+    """Run all nodes, and record every spike."""
+    populations = network.populations
     parts: dict[str, list[SpikeTrains]] = {name: [] for name in populations}
     membranes, operations = [], Counter[str]()
-    for batch in trains.batches(size):
+    for batch in _batches(network, trains, edges):
         run, voltages = _Run(network, batch, edges), []
         records = {name: _Record(each.signs, batch.nodes) for name, each in populations.items()}
         for done, traces in enumerate(run, 1):
@@ -289,5 +314,5 @@ def _events_within_nodes(
     circuit = network.within_nodes
     # A clock fires once a node.
     fired = {name: np.full(each.size, len(trains)) for name, each in circuit.populations.items()}
-    fired |= {name: each.counts()[1] for name, each in {INPUT: trains, **spikes}.items()}
+    fired |= {name: each.totals() for name, each in {INPUT: trains, **spikes}.items()}
     return events_by_population(circuit, fired, len(trains))

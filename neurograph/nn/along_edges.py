@@ -1,6 +1,7 @@
 """What a `GraphConv` computes along the edges, with gradients: compiled, and in plain torch."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ from scipy import sparse
 
 from neurograph.kernels import edges as edge_kernels
 from neurograph.kernels import neurons as neuron_kernels
-from neurograph.kernels.propagation import product
+from neurograph.kernels.products import product
 from neurograph.network import emulator
 from neurograph.network.edges import Edges
 from neurograph.nn import reference
+
+Gradients = tuple[torch.Tensor | None, ...]
 
 
 class Route(NamedTuple):
@@ -57,18 +60,25 @@ def recurrent(
     gains: torch.Tensor,
     route: Route,
     steps: int,
+    tally: bool = False,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """A block's (nodes, neurons, steps) spikes and last voltage, where they feed the neighbours.
 
+    A `tally` has the (nodes, neurons) number of spikes before the last step in their place.
     On the compiled kernels, the (steps, nodes, neurons) `drive` may stop short of the last step.
     """
     if not block.fast:
         along, drive = _Reference(route, gains), drive.permute(1, 2, 0)
-        return reference.recurrent(drive, table, block.decays, block.settings, along)
+        fired, voltage = reference.recurrent(drive, table, block.decays, block.settings, along)
+        return fired[..., :-1].sum(dim=2) if tally else fired, voltage
     kernels, device = _kernels(drive, route)
     given = (each.to(device) for each in (drive, table, gains))
-    fired, voltage = kernels.Recurrence.apply(*given, block, route, steps)
-    return fired.permute(1, 2, 0).to(drive.device), voltage.to(drive.device)
+    if tally and device.type == "cpu":
+        fired, voltage = Tally.apply(*given, block, route, steps)
+    else:
+        fired, voltage = kernels.Recurrence.apply(*given, block, route, steps)
+        fired = fired[:-1].sum(dim=0) if tally else fired.permute(1, 2, 0)
+    return fired.to(drive.device), voltage.to(drive.device)
 
 
 def _kernels(tensor: torch.Tensor, route: Route) -> tuple[Any, torch.device]:
@@ -94,69 +104,95 @@ class Delivery(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, to_drive: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
-        (spikes, gains), by_step = ctx.saved_tensors, to_drive.contiguous().numpy()
-        gathered = torch.from_numpy(np.stack([product(ctx.coefficients, each) for each in by_step]))
-        return gathered * gains, (gathered * spikes).sum(dim=(0, 1)), None
+        spikes, gains = ctx.saved_tensors
+        to_spikes = torch.from_numpy(product(ctx.coefficients, to_drive.numpy()))
+        to_gains = (to_spikes * spikes).sum(dim=(0, 1))
+        return to_spikes.mul_(gains), to_gains, None
 
 
-class Recurrence(torch.autograd.Function):
+class _Steps:
     """All steps of a bound block on the compiled kernels.
 
     The gradient passes straight through the rounding of each edge's weight.
     """
 
-    @staticmethod
-    def forward(
-        ctx: Any,
+    def __init__(
+        self,
         drive: torch.Tensor,
         table: torch.Tensor,
         gains: torch.Tensor,
         block: Any,
         route: Route,
         steps: int,
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        values, sent = table.detach().numpy(), gains.detach().numpy()
-        voltage = np.zeros((steps, *drive.shape[1:]), np.float32)
-        voltage[: len(drive)] = drive.detach().numpy()
-        spikes, state = np.empty_like(voltage), emulator.at_rest(voltage[0].size)
-        for step in range(steps):
-            now = voltage[step : step + 1]
-            spikes[step] = fired = emulator.integrate(now, values, block.keeps, state).spikes[0]
-            if step + 1 < steps:
-                route.deliver(sent, fired, step, voltage[step + 1])
-        ctx.saved = spikes, voltage, values, sent, route.coefficients
-        ctx.span, ctx.factors = (
-            len(drive),
-            neuron_kernels.factors(block.keeps, block.settings.surrogate),
-        )
-        return torch.from_numpy(spikes), torch.from_numpy(voltage[-1].copy())
+    ) -> None:
+        self.table, self.gains = table.detach().numpy(), gains.detach().numpy()
+        self.block, self.route, self.span = block, route, len(drive)
+        self.voltage = np.empty((steps, *drive.shape[1:]), np.float32)
+        self.voltage[: len(drive)] = drive.detach().numpy()
+
+    def forward(self) -> Iterator[np.ndarray]:
+        """Each step's spikes."""
+        voltage = self.voltage
+        integrate = emulator.Integrator(self.table, self.block.keeps, voltage.shape[1])
+        for step in range(len(voltage)):
+            yield (fired := integrate(voltage[step : step + 1]).spikes[0])
+            if step + 1 < len(voltage):
+                if step + 1 >= self.span:
+                    voltage[step + 1] = 0
+                self.route.deliver(self.gains, fired, step, voltage[step + 1])
+
+    @property
+    def last_voltage(self) -> torch.Tensor:
+        return torch.from_numpy(self.voltage[-1].copy())
+
+    def backward(self, to_spikes: Sequence[np.ndarray], to_voltage: torch.Tensor) -> Gradients:
+        voltage, edges, block = self.voltage, self.route.coefficients, self.block
+        wide = neuron_kernels.tiled(np.vstack([self.table[: neuron_kernels.GAIN], self.gains]))
+        factors = np.float32(neuron_kernels.factors(block.keeps, block.settings.surrogate))
+        to_drive, carried = np.empty_like(voltage[: self.span]), to_voltage.numpy().flatten()
+        later, sums = np.zeros_like(voltage[0]), neuron_kernels.cleared_sums(wide, carried.size)
+        for step in reversed(range(len(voltage))):
+            sent = product(edges, later) if step + 1 < len(voltage) else later.copy()
+            flat = (each.ravel() for each in (to_spikes[step], voltage[step], sent, later))
+            neuron_kernels.retreat(*flat, wide, factors, carried, sums)
+            later = sent
+            if step < self.span:
+                to_drive[step] = later
+        to_table, totals = np.zeros_like(self.table), neuron_kernels.folded(sums)
+        to_table[: neuron_kernels.GAIN] = totals[: neuron_kernels.GAIN]
+        return *map(torch.from_numpy, (to_drive, to_table, totals[-1])), None, None, None
+
+
+class Recurrence(torch.autograd.Function):
+    """The (steps, nodes, neurons) spikes of `_Steps`, and the last voltage."""
 
     @staticmethod
-    def backward(
-        ctx: Any, to_spikes: torch.Tensor, to_voltage: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, None, None, None]:
-        spikes, voltage, table, gains, coefficients = ctx.saved
-        (steps, nodes, neurons), factors = spikes.shape, np.array(ctx.factors, np.float32)
-        to_drive, to_table = np.empty_like(voltage), np.zeros_like(table)
-        carried = np.zeros((2, nodes * neurons), np.float32)
-        carried[1] = to_voltage.reshape(-1).numpy()
-        weights = np.stack([gains, table[neuron_kernels.SUBTRACT]])
-        sums = np.zeros((neuron_kernels.PARTS, 2, neurons), np.float32)
-        for step in reversed(range(steps)):
-            gradient = outer = to_spikes[step].contiguous().numpy()
-            # The last voltage's own gradient has not decayed yet.
-            now = np.array([1, 1, *factors[2:]], np.float32) if step + 1 == steps else factors
-            if step + 1 < steps:
-                later, gradient = to_drive[step + 1], np.empty_like(outer)
-                gathered = product(coefficients, later)
-                edge_kernels.feed_back(
-                    outer, spikes[step], later, gathered, weights, gradient, sums
-                )
-            flat = (each.reshape(1, -1) for each in (gradient, voltage[step], to_drive[step]))
-            given, level, into = flat
-            to_table += neuron_kernels.backpropagate(given, level, table, now, into, carried)
-        to_gains, to_table[neuron_kernels.SUBTRACT] = sums.sum(axis=0)
-        return *map(torch.from_numpy, (to_drive[: ctx.span], to_table, to_gains)), None, None, None  # type: ignore[return-value]
+    def forward(ctx: Any, *given: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        ctx.steps = steps = _Steps(*given)
+        spikes = np.empty_like(steps.voltage)
+        for step, fired in enumerate(steps.forward()):
+            spikes[step] = fired
+        return torch.from_numpy(spikes), steps.last_voltage
+
+    @staticmethod
+    def backward(ctx: Any, to_spikes: torch.Tensor, to_voltage: torch.Tensor) -> Gradients:
+        return ctx.steps.backward(to_spikes.numpy(), to_voltage)
+
+
+class Tally(torch.autograd.Function):
+    """The spikes of `_Steps` before the last step, added up, and the last voltage."""
+
+    @staticmethod
+    def forward(ctx: Any, *given: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        ctx.steps = steps = _Steps(*given)
+        *earlier, last = steps.forward()
+        counts = sum(earlier, np.zeros(last.shape, np.int8 if len(earlier) < 128 else np.int32))
+        return torch.from_numpy(counts.astype(np.float32)), steps.last_voltage
+
+    @staticmethod
+    def backward(ctx: Any, to_counts: torch.Tensor, to_voltage: torch.Tensor) -> Gradients:
+        each, earlier = to_counts.contiguous().numpy(), len(ctx.steps.voltage) - 1
+        return ctx.steps.backward([*[each] * earlier, np.zeros_like(each)], to_voltage)
 
 
 class _Reference:

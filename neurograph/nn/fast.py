@@ -14,6 +14,7 @@ from neurograph.spikes import SpikeTrains
 
 FEW_SPIKES = 0.2  # the share of slots below which adding rows beats a dense product
 _SAMPLE = 8192
+_AT_REST = np.empty((0, 0), np.float32)
 
 
 class InputSynapses(torch.autograd.Function):
@@ -125,9 +126,7 @@ class Dynamics(torch.autograd.Function):
         surrogate: tuple[float, float],
     ) -> torch.Tensor:
         values = table.detach().numpy()
-        spikes, voltage = emulator.integrate(
-            drive.detach().numpy(), values, keeps, dtype=np.float32
-        )
+        spikes, voltage = emulator.Integrator(values, keeps)(drive.detach().numpy(), np.float32)
         ctx.saved = voltage.reshape(len(voltage), -1), values, neurons.factors(keeps, surrogate)
         return torch.from_numpy(spikes)
 
@@ -136,7 +135,7 @@ class Dynamics(torch.autograd.Function):
         voltage, table, constants = ctx.saved
         flat = gradient.contiguous().numpy().reshape(voltage.shape)
         to_drive, constants = np.empty_like(voltage), np.array(constants, np.float32)
-        to_table = torch.from_numpy(
-            neurons.backpropagate(flat, voltage, table, constants, to_drive, neurons.AT_REST)
-        )
+        sums = neurons.cleared_sums(wide := neurons.tiled(table), flat.size)
+        neurons.backpropagate(flat, voltage, wide, constants, to_drive, _AT_REST, sums)
+        to_table = torch.from_numpy(neurons.folded(sums))
         return torch.from_numpy(to_drive.reshape(gradient.shape)), to_table, None, None

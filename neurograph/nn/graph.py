@@ -22,6 +22,10 @@ GRAPH_NEURONS = Neurons(reset="subtract", weight_exponent=1, surrogate_width=0.5
 _LARGEST_GAIN = 2**23
 
 
+def _steps(spikes: SpikeTrains | torch.Tensor) -> int:
+    return spikes.steps if isinstance(spikes, SpikeTrains) else spikes.shape[-1]
+
+
 class GraphConv(Dense):
     """LIF neurons at every node, fed by the node's own input and by their like at its neighbours.
 
@@ -109,23 +113,24 @@ class GraphConv(Dense):
         return drive
 
     def integrate(
-        self, spikes: SpikeTrains | torch.Tensor, table: torch.Tensor
+        self, spikes: SpikeTrains | torch.Tensor, table: torch.Tensor, tally: bool = False
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """The (nodes, neurons, steps) spikes, and the last step's voltage in Lava's units."""
+        """The (nodes, neurons, steps) spikes, and the last step's voltage in Lava's units.
+
+        A `tally` has the number of spikes before the last step in their place.
+        """
         route = self._route(len(spikes), self.relation, self.name)
-        steps = spikes.steps if isinstance(spikes, SpikeTrains) else spikes.shape[-1]
         short = self.fast and isinstance(spikes, SpikeTrains)
         drive = self.drive(spikes.trimmed() if short else spikes)  # type: ignore[union-attr]
         gain = torch.zeros_like(self.bias) if self.edge_gain is None else self.edge_gain
-        return recurrent(self, drive, table, self.gains(gain, table), route, steps)
+        return recurrent(self, drive, table, self.gains(gain, table), route, _steps(spikes), tally)
 
     def rates(self, spikes: SpikeTrains | torch.Tensor) -> torch.Tensor:
         """With a subtractive reset, the membrane that is left counts as part of a spike."""
-        fired, voltage = self.integrate(spikes, table := self.table())
+        fired, voltage = self.integrate(spikes, table := self.table(), tally=self.subtracts)
         if not self.subtracts:
             return fired.mean(dim=2)
-        earlier = fired.permute(2, 0, 1)[:-1].sum(dim=0)
-        return (earlier + voltage / table[neuron_kernels.THRESHOLD]) / fired.shape[2]
+        return (fired + voltage / table[neuron_kernels.THRESHOLD]) / _steps(spikes)
 
     @torch.no_grad()
     def export(

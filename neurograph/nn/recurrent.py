@@ -60,12 +60,12 @@ class _Steps(torch.autograd.Function):
         ctx: Any, drive: torch.Tensor, table: torch.Tensor, weights: torch.Tensor, block: Any
     ) -> torch.Tensor:
         voltage, values = drive.detach().numpy().copy(), table.detach().numpy()
-        spikes, state = torch.empty(drive.shape), emulator.at_rest(voltage[0].size)
+        spikes = torch.empty(drive.shape)
+        integrate = emulator.Integrator(values, block.keeps, drive.shape[1])
         for step in range(len(drive)):
             if step:
                 voltage[step] += (spikes[step - 1] @ weights.T).numpy()
-            fired = emulator.integrate(voltage[step : step + 1], values, block.keeps, state).spikes
-            spikes[step] = torch.from_numpy(fired[0])
+            spikes[step] = torch.from_numpy(integrate(voltage[step : step + 1]).spikes[0])
         ctx.save_for_backward(spikes, weights)
         ctx.saved = voltage, values, kernels.factors(block.keeps, block.settings.surrogate)
         return spikes
@@ -75,7 +75,8 @@ class _Steps(torch.autograd.Function):
         ctx: Any, to_spikes: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, None]:
         (spikes, weights), (voltage, table, factors) = ctx.saved_tensors, ctx.saved
-        to_drive, to_table = torch.empty(spikes.shape), torch.zeros(table.shape)
+        to_drive, wide = torch.empty(spikes.shape), kernels.tiled(table)
+        sums = kernels.cleared_sums(wide, voltage[0].size)
         carried, constants = np.zeros((2, voltage[0].size), np.float32), np.float32(factors)
         # A subtraction is one more synapse, from each neuron to itself.
         weights = weights - torch.diag(torch.from_numpy(table[kernels.SUBTRACT]))
@@ -87,9 +88,8 @@ class _Steps(torch.autograd.Function):
                 to_drive[step].numpy(),
             )
             given, level, into = (each.reshape(1, -1) for each in arrays)
-            to_table += torch.from_numpy(
-                kernels.backpropagate(given, level, table, constants, into, carried)
-            )
+            kernels.backpropagate(given, level, wide, constants, into, carried, sums)
+        to_table = torch.from_numpy(kernels.folded(sums))
         to_weights = to_drive[1:].flatten(0, 1).T @ spikes[:-1].flatten(0, 1)
         to_table[kernels.SUBTRACT] = -to_weights.diagonal()
         return to_drive, to_table, to_weights, None

@@ -13,6 +13,7 @@ from neurograph.kernels import raster as tables
 from neurograph.kernels import synapses
 from neurograph.kernels.csr import as_csr
 from neurograph.kernels.encoders import ENCODERS, Rows
+from neurograph.kernels.products import product, transposed_product
 from neurograph.kernels.rows import aligned, in_vectors, padded
 from neurograph.support.errors import InputError
 
@@ -20,6 +21,7 @@ Encoder = Literal["bernoulli", "rate", "if", "once", "listed"]
 MANY_SPIKES = 0.1  # the share of slots from which a raster is faster than events
 _SMALL, _ROOM = 2**24, 64  # a raster may have that many slots, or that many inputs to a neuron
 _SAMPLED = 16  # nodes
+_EXACT = 2**24  # up to which a float32 counts
 
 
 class Events(NamedTuple):
@@ -36,7 +38,7 @@ class SpikeTrains:
 
     They are held as the rates that define them, and a node's spikes depend only on its rates, the
     seed and its number in `nodes`. Listed spikes have a column for each step and input, which holds
-    1 where there is a spike.
+    1 where there is a spike, and otherwise 0.
     """
 
     rates: sparse.csr_matrix
@@ -74,8 +76,17 @@ class SpikeTrains:
     @cached_property
     def matrix(self) -> sparse.csr_matrix:
         """The rates of the selected nodes alone."""
-        whole = np.array_equal(self.rows, np.arange(self.rates.shape[0]))
-        return self.rates if whole else self.rates[self.rows]
+        return self.rates if self._whole else self.rates[self.rows]
+
+    @cached_property
+    def _whole(self) -> bool:
+        nodes = self.rates.shape[0]
+        return len(self) == nodes and np.array_equal(self.rows, np.arange(nodes))
+
+    @property
+    def _marked(self) -> bool:
+        """Whether `rates` is the matrix of these spikes."""
+        return self.encoder == "listed" and self._whole
 
     def mean_rates(self) -> sparse.csr_matrix:
         """The (nodes, inputs) spikes a step."""
@@ -131,12 +142,16 @@ class SpikeTrains:
         """The (steps, nodes, neurons) synaptic input through (neurons, inputs) weights."""
         if weights.shape[1] != self.inputs:
             raise InputError(f"The layer takes {weights.shape[1]} inputs, not {self.inputs}.")
+        if self.steps == 1 and self._marked:
+            return product(self.rates, weights.T)[None]
         drive = np.empty((self.steps, len(self), len(weights)), dtype=np.float32)
         synapses.accumulate(self._source, padded(weights.T), drive, numba.get_num_threads())
         return drive
 
     def weight_gradient(self, gradient: np.ndarray) -> np.ndarray:
         """The gradient of `drive`'s weights, given that of its result."""
+        if self.steps == 1 and self._marked:
+            return transposed_product(self.rates, gradient[0]).T
         # The number of partial sums follows the data, so rounding is the same on any machine.
         parts = min(max(int(self.rates_per_node.sum()) // (8 * self.inputs), 2), 16)
         sums = aligned(parts * self.inputs, in_vectors(gradient.shape[2]))
@@ -150,6 +165,13 @@ class SpikeTrains:
         by_input = np.zeros((numba.get_num_threads(), self.inputs), np.int64)
         synapses.count(self._source, by_node, by_input)
         return by_node, by_input.sum(axis=0)
+
+    def totals(self) -> np.ndarray:
+        """The number of spikes of each input."""
+        if not self._marked or len(self) > _EXACT:
+            return self.counts()[1]
+        slots = transposed_product(self.trimmed().rates, np.ones((len(self), 1), np.float32))
+        return slots.reshape(-1, self.inputs).sum(axis=0, dtype=np.int64)
 
     def events(self) -> Events:
         by_node, _ = self.counts()
@@ -186,7 +208,7 @@ def encode(
     """
     plain = type(rates) is np.ndarray and rates.ndim == 2
     matrix = as_csr(rates) if plain else sparse.csr_matrix(rates, dtype=np.float32)
-    if not (matrix.data.min(initial=0) >= 0 and matrix.data.max(initial=0) <= 1):
+    if not ((least := matrix.data.min(initial=1)) >= 0 and matrix.data.max(initial=0) <= 1):
         raise InputError("Spike rates must lie between 0 and 1.")
     if not matrix.has_canonical_format:
         return encode(matrix.tocoo(), steps, encoder, seed=seed, nodes=nodes)
@@ -196,6 +218,9 @@ def encode(
         )
     if encoder not in (known := get_args(Encoder)):
         raise InputError(f"Unknown encoder '{encoder}'; choose from {', '.join(known)}.")
+    if encoder in ("once", "listed") and least < 1:
+        parts = np.ceil(matrix.data), matrix.indices, matrix.indptr
+        matrix = sparse.csr_matrix(parts, matrix.shape)
     if encoder == "once":
         parts, shape = (matrix.data, matrix.indices, matrix.indptr), matrix.shape
         matrix, encoder = sparse.csr_matrix(parts, (shape[0], steps * shape[1])), "listed"

@@ -10,8 +10,9 @@ import numpy as np
 from neurograph.network import Network
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import States, emulate, states
+from neurograph.network.emulator import States, classify, emulate, states
 from neurograph.spikes import SpikeTrains
+from neurograph.tasks.readout import Decision
 
 
 class Input(NamedTuple):
@@ -46,6 +47,9 @@ class Target(ABC):
     def states(self, network: Network, given: Input, name: str) -> States:
         """All that one population holds at every step."""
 
+    def classify(self, network: Network, given: Input) -> Decision:
+        return self.run(network, *given).decide()
+
     def jobs(self, network: Network, nodes: int) -> int:
         """The local processes that pay for that many nodes."""
         return 1
@@ -57,6 +61,9 @@ class Emulator(Target):
 
     def run(self, network: Network, trains: SpikeTrains, edges: Edges | None = None) -> Activity:
         return emulate(network, trains, edges)
+
+    def classify(self, network: Network, given: Input) -> Decision:
+        return classify(network, *given)
 
     def states(self, network: Network, given: Input, name: str) -> States:
         return states(network, *given)[name]

@@ -31,10 +31,11 @@ def decide(output: np.ndarray, membrane: np.ndarray | None = None) -> Decision:
     every node gets a class. Without membranes it is the one whose spikes came earlier on average.
     """
     counts, steps = output.sum(axis=2, dtype=np.int32), output.shape[2]
-    leading = counts == counts.max(axis=1, keepdims=True)
-    level = leading.sum(axis=1) > 1
+    by_class = np.asfortranarray(counts)  # NumPy is slow along many short rows
+    leading = by_class == by_class.max(axis=1, keepdims=True)
+    level = leading.sum(axis=1, dtype=np.int32) > 1
     if membrane is not None:
-        classes = np.where(leading, membrane, -np.inf).argmax(axis=1)
+        classes = _first_highest(np.where(leading, np.asfortranarray(membrane), -np.inf))
         return Decision(classes, np.int8(2) * level, counts, _rates(counts + membrane, steps))
     earliness = np.einsum("nct,t->nc", output, np.arange(steps, 0, -1))
     score = np.where(leading, earliness, -np.inf)
@@ -43,6 +44,14 @@ def decide(output: np.ndarray, membrane: np.ndarray | None = None) -> Decision:
     # Evenly spread spikes add nothing, and the earliest add less than half a spike.
     rates = _rates(counts + (earliness - counts * (steps + 1) / 2) / (steps**2 / 4 + 1), steps)
     return Decision(np.where(alone, score.argmax(axis=1), UNDECIDED), status, counts, rates)
+
+
+def _first_highest(scores: np.ndarray) -> np.ndarray:
+    """`argmax` along the rows of a column-major array."""
+    left = np.arange(scores.shape[1], 0, -1, dtype=np.int32)
+    return len(left) - ((scores == scores.max(axis=1, keepdims=True)) * left).max(axis=1).astype(
+        int
+    )
 
 
 def _rates(spikes: np.ndarray, steps: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from neurograph.data import Graph, Split
 from neurograph.features.columns import Columns
 from neurograph.kernels.propagation import normalised
 from neurograph.training.learner import Learner
-from neurograph.training.operators import Operator
+from neurograph.training.operators import Dropout, Operator, dropping
 from neurograph.training.optimisers import Adam
 
 
@@ -45,6 +45,7 @@ class Model(torch.nn.Module):
     def __init__(self, features: int, classes: int) -> None:
         super().__init__()
         self.classes = classes
+        self._kept: Dropout | None = None
         first = torch.empty(features, self.hidden or classes)
         self.first = torch.nn.Parameter(torch.nn.init.xavier_uniform_(first))
         self.build()
@@ -59,14 +60,19 @@ class Model(torch.nn.Module):
         raise NotImplementedError
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
-        return self.rest(inputs.times(self.first, self.dropout * self.training), inputs)
+        return self.rest(inputs.times(self.first, dropping(self.dropout * self.training)), inputs)
 
     def macs(self, features: float, degree: float) -> float:
         """A node, given how many features are multiplied and the mean degree with self-loops."""
         return features * self.first.shape[1] + self.later_macs(degree)
 
     def drop(self, hidden: torch.Tensor) -> torch.Tensor:
-        return functional.dropout(hidden, self.dropout, self.training)
+        if not self.training:
+            return hidden
+        if self._kept is None or self._kept.size != hidden.numel():
+            random = np.random.default_rng(int(torch.randint(2**31, ())))
+            self._kept = Dropout(hidden.numel(), self.dropout, random)
+        return hidden * torch.from_numpy(self._kept()).view_as(hidden)
 
 
 class GCN(Model):
@@ -80,7 +86,7 @@ class GCN(Model):
         return hidden
 
     def rest(self, hidden: torch.Tensor, inputs: Inputs) -> torch.Tensor:
-        hidden = self.drop((inputs.smooth(hidden) + self.hidden_bias).relu())
+        hidden = self.drop((inputs.smooth(hidden) + self.hidden_bias).relu_())
         return inputs.smooth(self.sample(hidden, inputs) @ self.second) + self.bias
 
     def later_macs(self, degree: float) -> float:
@@ -189,7 +195,9 @@ class Learning(Learner):
         self.model = model = MODELS[name](self.inputs.matrix.shape[1], graph.classes)
         self.title, self.epochs = f"Training the {type(model).__name__} baseline", model.epochs
         decay = model.weight_decay * scarcity
-        self.optimiser = Adam(model.parameters(), model.learning_rate, weight_decay=decay)
+        self.optimiser = Adam(
+            model.parameters(), model.learning_rate, weight_decay=decay, fused=True
+        )
 
     def inputs_of(self, graph: Graph) -> Inputs:
         """Unless they are standardised, rows sum to 1, as in Kipf and Welling 2017."""

@@ -17,7 +17,7 @@ from neurograph.nn.along_edges import Route, counted
 from neurograph.nn.deep import TICK_RANGE, WEIGHT_RANGE, DeepNetwork, Layer
 from neurograph.tasks import Task
 from neurograph.training.learner import Learner
-from neurograph.training.operators import Dropout, Operator
+from neurograph.training.operators import Dropout, Operator, dropping
 from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Deep
 
@@ -98,7 +98,7 @@ class Counts(torch.nn.Module):
         weights = _passing(_on_grid(smooth, WEIGHT_RANGE), smooth)
         bias = (self.biases[0] + 0.5 - self.shares @ weights) / CONSTANT
         bias = _passing(_on_grid(bias, WEIGHT_RANGE), bias)
-        drive = self.lines(weights, dropout) + CONSTANT * bias
+        drive = self.lines(weights, dropping(dropout), CONSTANT * bias)
         layers = [Layer(torch.cat([weights, bias.expand(CONSTANT, -1)]).T.detach(), {}, bias)]
         counts, spikes = self._fired(drive.detach(), drive - 0.5)
         for number in range(len(self.weights)):

@@ -110,7 +110,7 @@ class GraphTrainer(Trainer):
         self.dropout = self.layer.dropout * min(many, 1) * self.scarcity
         first, neurons = network.blocks[0], recipe.neurons
         unit = _UNIT * neurons.integer_threshold / 2**neurons.weight_exponent / SCALE
-        weights = ColumnWeights(levels, trains.counts()[1] / len(trains), unit, self.dropout)
+        weights = ColumnWeights(levels, trains.totals() / len(trains), unit, self.dropout)
         parametrize.register_parametrization(first.synapse, "weight", weights, unsafe=True)
         if neurons.hidden:  # hidden neurons must differ, and only their spikes reach neighbours
             spread = _HIDDEN_SPREAD if self.layer.hidden else 1.0

@@ -11,10 +11,11 @@ from neurograph.data import Graph
 from neurograph.features import Levels
 from neurograph.features.acquaintance import Acquaintance
 from neurograph.features.levels import CONSTANT
-from neurograph.kernels.propagation import normalised, product
+from neurograph.kernels.products import product
+from neurograph.kernels.propagation import normalised
 from neurograph.network.activity import Activity
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import emulate
+from neurograph.network.emulator import classify, emulate
 from neurograph.network.projections import MAX_EXPONENT
 from neurograph.nn import SpikingClassifier
 from neurograph.spikes import SpikeTrains
@@ -107,7 +108,7 @@ class InSpikes(NodeMethod):
             trainer = GraphTrainer(model, recipe, job.seed, levels, lessons)
 
         def judge() -> float:
-            decision = emulate(model.export(recipe.steps), own.trains, own.edges).decide()
+            decision = classify(model.export(recipe.steps), own.trains, own.edges)
             return trainer.task.score(decision.take(self.places.validation), job.data, self.held)
 
         trainer.judge = judge
@@ -154,7 +155,7 @@ class InSpikes(NodeMethod):
         trains, edges, targets = self._imitation(0, classifier.preprocessing, classifier.recipe)
 
         def agreement(one: Candidate) -> float:
-            found = emulate(one.classifier.network, trains, edges).decide().classes
+            found = classify(one.classifier.network, trains, edges).classes
             return float(np.mean(found == targets.argmax(axis=1)))
 
         if (flat := agreement(candidate)) >= _CLOSE_ENOUGH:

@@ -86,7 +86,7 @@ class ModuleTrainer(Learner):
         """What a spike of each population costs, as a share of what the budget leaves for them."""
         circuit, edges, trains = lower(network), self.lesson.edges, self._given(self.lesson.held)
         fired = {n: np.full(e.size, len(trains) * e.clock) for n, e in circuit.populations.items()}
-        fired[INPUT] = trains.counts()[1]
+        fired[INPUT] = trains.totals()
         least = _MARGIN * budget.price(count_events(circuit, fired, len(trains)) / len(trains))
         if least >= budget.joules:
             raise InputError(

@@ -1,6 +1,6 @@
 """Small torch parts that the teachers, the baselines and the training loop share."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,16 @@ import torch
 from numba import prange
 from scipy import sparse
 
-from neurograph.kernels.propagation import Mask, product
-from neurograph.kernels.rows import VECTOR
+from neurograph.features.propagation import pagerank
+from neurograph.kernels.products import (
+    ALL,
+    NO_FACTORS,
+    WORDS,
+    Mask,
+    masked,
+    product,
+    transposed_product,
+)
 from neurograph.kernels.threaded import threaded
 
 _SHIFTS = 65537
@@ -25,71 +33,160 @@ def load_weights(model: torch.nn.Module, weights: dict[str, np.ndarray]) -> None
     model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
 
-def widened(dense: torch.Tensor) -> torch.Tensor:
-    """With columns of zeros up to whole vectors, which spares each of several products a copy."""
-    spare = -dense.shape[1] % VECTOR
-    return torch.nn.functional.pad(dense, (0, spare)) if spare else dense
-
-
 class Dropout:
     """One long random mask, read from a new offset each time, which is far cheaper than drawing."""
 
     def __init__(self, size: int, rate: float, random: np.random.Generator) -> None:
-        self.size, self.random = size, random
+        self.size, self.random, self.factor = size, random, 1 / (1 - rate)
         self.mask = (random.random(size + _SHIFTS, np.float32) >= rate) / np.float32(1 - rate)
 
     def __call__(self) -> np.ndarray:
         return self.mask[self.random.integers(_SHIFTS) :][: self.size]
 
+    def rectified(self, values: torch.Tensor) -> torch.Tensor:
+        """relu and then dropout, in place."""
+        result: torch.Tensor = _Rectified.apply(values, self(), self.factor)
+        return result
+
+
+def dropping(rate: float) -> Mask:
+    """Dropout on a matrix's stored values, drawn from torch's generator."""
+    return Mask.dropping(rate, int(torch.randint(WORDS, ()))) if rate else ALL
+
 
 class Operator:
-    """`operator(dense, dropout)` is `matrix @ dense`, with dropout on the stored values."""
+    """A sparse matrix whose products with tensors pass gradients to those."""
 
     def __init__(self, matrix: sparse.csr_matrix) -> None:
         self.matrix = matrix
-        self._held: dict[tuple[int, torch.device], Any] = {}
+        self._held: dict[tuple[bool, torch.device], Any] = {}
 
     @cached_property
-    def transposed(self) -> sparse.csr_matrix:
+    def _transposed(self) -> sparse.csr_matrix:
         return self.matrix.T.tocsr()
 
     @cached_property
-    def full(self) -> sparse.csr_matrix | None:
-        """A mostly filled matrix with its zeros stored too, so that its values are a dense one."""
-        rows, width = self.matrix.shape
-        if not rows * width / 2 < self.matrix.nnz <= _DENSE_VALUES:
-            return None
-        layout = np.tile(np.arange(width, dtype=np.int32), rows), np.arange(rows + 1) * width
-        return sparse.csr_matrix((self.matrix.toarray().ravel(), *layout), (rows, width))
+    def _places(self) -> np.ndarray:
+        """Of the transposed matrix's entries among its own."""
+        return np.argsort(self.matrix.indices, kind="stable")
 
-    def __call__(self, dense: torch.Tensor, dropout: float = 0.0) -> torch.Tensor:
-        mask = _mask(self.matrix.shape, dropout) if dropout else None
-        if dense.is_cpu and self.full is not None:
-            return torch.from_numpy(_values(self.full, mask)).view(self.full.shape) @ dense
-        result: torch.Tensor = _Product.apply(dense, self, mask)
+    @cached_property
+    def _full(self) -> torch.Tensor | None:
+        filled = np.prod(self.matrix.shape) / 2 < self.matrix.nnz <= _DENSE_VALUES
+        return torch.from_numpy(self.matrix.toarray()) if filled else None
+
+    def __call__(
+        self,
+        dense: torch.Tensor,
+        mask: Mask = ALL,
+        base: torch.Tensor | None = None,
+        rows: np.ndarray = NO_FACTORS,
+    ) -> torch.Tensor:
+        """As `products.product`."""
+        result: torch.Tensor
+        if not dense.is_cpu:
+            result = _OnGpu.apply(dense, self, mask)
+        elif mask is ALL and self._full is not None:
+            result = self._full @ dense
+        else:
+            result = _Product.apply(dense, base, self, mask, rows)
+            return result
+        result = result if base is None else result.add_(base)
+        return result * torch.from_numpy(rows[:, None]).to(result) if len(rows) else result
+
+    def pagerank(self, values: torch.Tensor, hops: int, restart: float) -> torch.Tensor:
+        """On the CPU."""
+        result: torch.Tensor = _PageRank.apply(values, self, hops, restart) if hops else values
         return result
 
-    def times(
-        self, matrix: sparse.csr_matrix, dense: torch.Tensor, mask: Mask | None
-    ) -> torch.Tensor:
-        """With its matrix or the transposed one, on the device of `dense`."""
-        if dense.is_cpu:
-            return torch.from_numpy(product(matrix, dense.numpy(), mask))
+    def back(
+        self, gradient: np.ndarray, mask: Mask = ALL, rows: np.ndarray = NO_FACTORS
+    ) -> np.ndarray:
+        """As `products.transposed_product`, which pays where the result is small."""
+        if mask is ALL and not len(rows) and 4 * self.matrix.shape[1] > self.matrix.shape[0]:
+            return product(self._transposed, gradient)
+        return transposed_product(self.matrix, gradient, mask, rows)
+
+    def on_gpu(self, dense: torch.Tensor, mask: Mask, transposed: bool) -> torch.Tensor:
         from neurograph.kernels.gpu_edges import Tiles
 
-        if (key := (id(matrix), dense.device)) not in self._held:
+        if (key := (transposed, dense.device)) not in self._held:
+            matrix = self._transposed if transposed else self.matrix
             self._held[key] = Tiles.of(matrix, dense.device)
         tiles: Tiles = self._held[key]
-        return (tiles.holding(_values(matrix, mask)) if mask else tiles) @ dense
+        if mask is not ALL:
+            values = masked(self.matrix, mask)
+            tiles = tiles.holding(values[self._places] if transposed else values)
+        return tiles @ dense
 
 
-def _mask(shape: tuple[int, int], dropout: float) -> Mask:
-    """An entry is dropped by a table look-up on random keys of its row and column, which finds the
-    same entries in the transposed matrix.
-    """
-    keys = (torch.randint(_TABLE, (size,), dtype=torch.int16) for size in shape)
-    table = (torch.rand(_TABLE) >= dropout) / (1 - dropout)
-    return Mask(*(each.numpy() for each in (*keys, table)))
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        dense: torch.Tensor,
+        base: torch.Tensor | None,
+        operator: Operator,
+        mask: Mask,
+        rows: np.ndarray,
+    ) -> torch.Tensor:
+        added = None if base is None else base.detach().numpy()
+        ctx.given = operator, mask, rows, np.ndim(added)
+        return torch.from_numpy(product(operator.matrix, dense.detach().numpy(), mask, added, rows))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (operator, mask, rows, dimensions), to_base = ctx.given, None
+        if dimensions == 1:
+            to_base = (
+                torch.from_numpy(rows) if len(rows) else torch.ones(len(gradient))
+            ) @ gradient
+        elif dimensions:
+            to_base = gradient * torch.from_numpy(rows[:, None]) if len(rows) else gradient
+        to_dense = torch.from_numpy(operator.back(gradient.numpy(), mask, rows))
+        return to_dense, to_base, None, None, None
+
+
+class _OnGpu(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, dense: torch.Tensor, operator: Operator, mask: Mask) -> torch.Tensor:
+        ctx.operator, ctx.mask = operator, mask
+        return operator.on_gpu(dense.detach(), mask, False)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return ctx.operator.on_gpu(gradient, ctx.mask, True), None, None
+
+
+class _PageRank(torch.autograd.Function):
+    """It is a polynomial in the matrix, so its gradient is the same in the transposed one."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, values: torch.Tensor, operator: Operator, hops: int, restart: float
+    ) -> torch.Tensor:
+        ctx.operator, ctx.settings = operator, (hops, restart)
+        hop = partial(product, operator.matrix)
+        return torch.from_numpy(pagerank(hop, values.detach().numpy(), hops, restart))
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None, None]:
+        given = gradient.contiguous().numpy()
+        return torch.from_numpy(pagerank(ctx.operator.back, given, *ctx.settings)), None, None, None
+
+
+class _Rectified(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: torch.Tensor, kept: np.ndarray, factor: float) -> torch.Tensor:
+        ctx.mark_dirty(values)
+        ctx.save_for_backward(values.relu_().mul_(torch.from_numpy(kept).view_as(values)))
+        ctx.factor = factor
+        return values
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        passed = torch.ops.aten.threshold_backward(gradient, *ctx.saved_tensors, 0)
+        return passed.mul_(ctx.factor), None, None
 
 
 def kept_entries(
@@ -101,41 +198,21 @@ def kept_entries(
     random = np.random.default_rng(seed)
     rows, keys = (random.integers(_TABLE, size=n) for n in (matrix.shape[0], groups.max() + 1))
     table = np.append(random.random(_TABLE) >= dropout, np.ones(_TABLE)).astype(np.float32)
-    mask = rows.astype(np.int16), np.append(keys, _TABLE)[groups].astype(np.int16), table
-    return _masked(matrix.indptr, matrix.indices, np.ones(matrix.nnz, np.float32), *mask)
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, dense: torch.Tensor, operator: Operator, mask: Mask | None
-    ) -> torch.Tensor:
-        ctx.operator, ctx.mask = operator, mask
-        return operator.times(operator.matrix, dense.detach(), mask)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
-        mask = ctx.mask and ctx.mask.transposed
-        return ctx.operator.times(ctx.operator.transposed, gradient, mask), None, None
-
-
-def _values(matrix: sparse.csr_matrix, mask: Mask | None) -> np.ndarray:
-    return _masked(matrix.indptr, matrix.indices, matrix.data, *mask) if mask else matrix.data
+    columns = np.append(keys, _TABLE)[groups].astype(np.int16)
+    return _looked_up(matrix.indptr, matrix.indices, rows.astype(np.int16), columns, table)
 
 
 @threaded()
-def _masked(
+def _looked_up(
     starts: np.ndarray,
     columns: np.ndarray,
-    values: np.ndarray,
     row_keys: np.ndarray,
     column_keys: np.ndarray,
     table: np.ndarray,
 ) -> np.ndarray:
-    masked = np.empty_like(values)
+    found = np.empty(len(columns), np.float32)
     for row in prange(len(row_keys)):
+        key = np.uint16(row_keys[row])
         for k in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
-            masked[k] = (
-                values[k] * table[np.uintp(row_keys[row] ^ column_keys[np.uintp(columns[k])])]
-            )
-    return masked
+            found[k] = table[key ^ np.uint16(column_keys[np.uint32(columns[k])])]
+    return found

@@ -12,7 +12,7 @@ from neurograph.features import Preprocessing
 from neurograph.features.propagation import propagate
 from neurograph.features.settings import Features, View
 from neurograph.kernels.propagation import normalised
-from neurograph.training.operators import Operator, widened
+from neurograph.training.operators import Operator
 from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Search
 
@@ -36,8 +36,8 @@ def _probe(
     wanted, rows = torch.from_numpy(targets[taught]), torch.from_numpy(taught)
     for _ in range(_EPOCHS):
         parts = features(weights).split(classes, dim=1)
-        each = list(map(partial(propagate, smooth), map(widened, parts), views, strict=False))
-        logits = sum(each[1:], each[0])[:, :classes]
+        each = list(map(partial(propagate, smooth), parts, views, strict=False))
+        logits = sum(each[1:], each[0])
         optimiser.zero_grad()
         functional.cross_entropy(logits.index_select(0, rows), wanted).backward()
         optimiser.step()

@@ -15,7 +15,8 @@ from neurograph.features.columns import Columns
 from neurograph.features.pixels import Pixels
 from neurograph.features.propagation import pagerank
 from neurograph.kernels.csr import as_csr, row_chunks
-from neurograph.kernels.propagation import normalised, product
+from neurograph.kernels.products import product
+from neurograph.kernels.propagation import normalised
 from neurograph.tasks import Task
 from neurograph.training.method import Job
 from neurograph.training.operators import Operator

@@ -1,27 +1,26 @@
 """Graph networks that label every node for the spiking network to learn from."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import combinations
 from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from neurograph.data import Graph, Split
 from neurograph.features.cache import is_caching
 from neurograph.features.columns import Columns, prepared
-from neurograph.features.propagation import pagerank
-from neurograph.kernels.propagation import normalised, product
+from neurograph.kernels.products import NO_FACTORS, Mask, product
+from neurograph.kernels.propagation import normalised
 from neurograph.support import progress
 from neurograph.tasks import Task
 from neurograph.tasks.calibration import overlooked
 from neurograph.training.learner import Learner
 from neurograph.training.method import Job
-from neurograph.training.operators import Dropout, Operator, load_weights, weights_of, widened
+from neurograph.training.operators import Dropout, Operator, dropping, load_weights, weights_of
 from neurograph.training.optimisers import Adam
 from neurograph.training.recipe import Teacher
 from neurograph.training.sampling import Sample
@@ -31,7 +30,7 @@ _REFRESH = 5  # epochs between updates of the consistency target
 _TURN = 10  # epochs on one sample of a large graph
 _MEMORY = 0.93  # of the running mean of the weights, each epoch
 
-Product = Callable[[torch.Tensor, float], torch.Tensor]  # as an `Operator` is
+Product = Callable[..., torch.Tensor]  # as an `Operator` is
 
 
 class GraphTeacher(torch.nn.Module):
@@ -49,37 +48,29 @@ class GraphTeacher(torch.nn.Module):
         self.first = torch.nn.Parameter(0.03 * torch.randn(width, size * copies))
         self.bias = torch.nn.Parameter(torch.zeros(size))
         self.second = torch.nn.Linear(size, classes * copies) if settings.hidden else None
-        self.mean = torch.from_numpy(np.asarray(features.matrix.mean(axis=0), dtype=np.float32))
+        self.mean = torch.from_numpy(np.ravel(features.matrix.mean(axis=0)).astype(np.float32))
         random = np.random.default_rng(seed)
         self.drop_hidden = Dropout(nodes * settings.hidden, settings.dropout, random)
         self.drop_nodes = Dropout(nodes, settings.node_dropout, random)
 
-    def _gather(self, values: torch.Tensor, smooth: Operator) -> torch.Tensor:
-        if not self.settings.neighbour_weights:
-            return values
-        own, neighbours = values.chunk(2, dim=1)
-        return own + smooth(neighbours) if self.training else smooth(neighbours).add_(own)
+    def _gather(self, parts: Sequence[torch.Tensor], smooth: Operator) -> torch.Tensor:
+        """What a node has of its own, and any part that it hears from its neighbours."""
+        return smooth(parts[1], base=parts[0]) if parts[1:] else parts[0]
 
     def forward(self, features: Product, smooth: Operator) -> torch.Tensor:
-        hidden = features(self.first, self.settings.dropout * self.training)
-        hidden = (
-            hidden - self.mean @ self.first
-            if self.training
-            else hidden.sub_(self.mean @ self.first)
+        settings, copies = self.settings, 1 + self.settings.neighbour_weights
+        mask = dropping(settings.dropout * self.training)
+        rows = self.drop_nodes() if self.training and settings.node_dropout else NO_FACTORS
+        parts = zip(
+            self.first.chunk(copies, 1), (-self.mean @ self.first).chunk(copies), strict=True
         )
-        if self.training:
-            hidden = hidden * torch.from_numpy(self.drop_nodes())[:, None]
-        hidden = self._gather(hidden, smooth)
+        hidden = self._gather([features(own, mask, centre, rows) for own, centre in parts], smooth)
         if self.second is None:
-            return self._spread(hidden, smooth) + self.bias
-        hidden = functional.relu(hidden + self.bias)
-        if self.training:
-            hidden = hidden * torch.from_numpy(self.drop_hidden()).view_as(hidden)
-        return self._spread(self._gather(self.second(hidden), smooth), smooth)
-
-    def _spread(self, logits: torch.Tensor, smooth: Operator) -> torch.Tensor:
-        spread = pagerank(smooth, widened(logits), self.settings.hops, self.settings.restart)
-        return spread[:, : logits.shape[1]]
+            return smooth.pagerank(hidden, settings.hops, settings.restart) + self.bias
+        hidden = hidden.add_(self.bias)
+        hidden = self.drop_hidden.rectified(hidden) if self.training else hidden.relu_()
+        logits = self._gather(self.second(hidden).chunk(copies, 1), smooth)
+        return smooth.pagerank(logits, settings.hops, settings.restart)
 
     @torch.no_grad()
     def beliefs(self, features: Product, smooth: Operator) -> np.ndarray:
@@ -134,7 +125,8 @@ class _Teaching(Learner):
         self.model, self.latest, self.epochs = model, copy.deepcopy(model), model.settings.epochs
         self.first, self.lesson, self.others = first, first, others
         rate, decay = model.settings.learning_rate, model.settings.weight_decay / known
-        self.optimiser = Adam(self.latest.parameters(), rate, weight_decay=decay)
+        self.optimiser = Adam(self.latest.parameters(), rate, weight_decay=decay, fused=True)
+        self.pairs = list(zip(model.parameters(), self.latest.parameters(), strict=True))
         self.beliefs: np.ndarray | None = None  # on the first lesson, as last scored
         self.target = torch.empty(0)
 
@@ -151,10 +143,11 @@ class _Teaching(Learner):
         if len(self.target) and settings.consistency and task.exclusive:
             weight = min(1, 2 * (number + 1) / self.epochs) * settings.consistency
             loss = loss + weight * _inconsistency(logits, self.target, settings)
-        self.optimiser.zero_grad()
+        for _, now in self.pairs:
+            now.grad = None
         loss.backward()
         self.optimiser.step()
-        for mean, now in zip(self.model.parameters(), self.latest.parameters(), strict=True):
+        for mean, now in self.pairs:
             mean.data.lerp_(now.data, max(1 - _MEMORY, 2 / (number + 2)))
         return loss.item()
 
@@ -227,16 +220,17 @@ class Teachers:
         smooth = Operator(normalised(graph.adjacency))
         held = None if graph.large and is_caching() else prepared(graph, self.columns)
 
-        def features(weights: torch.Tensor, _: float) -> torch.Tensor:
+        def features(
+            weights: torch.Tensor, _: Mask, base: torch.Tensor, __: object
+        ) -> torch.Tensor:
             """A slice of the rows at a time, since a large graph's are mapped from the disk."""
+            times = partial(product, dense=weights.detach().numpy(), base=base.numpy())
             if held is not None:
-                return torch.from_numpy(product(held, weights.detach().numpy()).copy())
+                return torch.from_numpy(times(held))
             result = torch.empty(graph.nodes, weights.shape[1])
             for start in range(0, graph.nodes, _ROWS):
                 rows = prepared(graph, self.columns)[start : start + _ROWS]
-                result[start : start + _ROWS] = torch.from_numpy(
-                    product(rows, weights.detach().numpy())
-                )
+                result[start : start + _ROWS] = torch.from_numpy(times(rows))
             return result
 
         precision = np.float16 if graph.large else np.float32

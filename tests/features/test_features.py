@@ -12,7 +12,7 @@ from neurograph.features import Features, Preprocessing
 from neurograph.features.positions import laplacian, position_rates, random_walk
 from neurograph.kernels.budget import Block, apportion
 from neurograph.kernels.csr import sparse_product
-from neurograph.kernels.propagation import product
+from neurograph.kernels.products import product
 
 
 def rates(graph, **fields):

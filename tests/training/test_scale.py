@@ -15,7 +15,7 @@ from neurograph.evaluation import evidence
 from neurograph.features import Features, Preprocessing, preprocessing, scaling, views
 from neurograph.features.cache import caching
 from neurograph.kernels import csr
-from neurograph.kernels.propagation import product
+from neurograph.kernels.products import product
 from neurograph.training import classifier, teacher
 from neurograph.training.sampling import sample_nodes
 
