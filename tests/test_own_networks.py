@@ -142,12 +142,12 @@ def test_traces_hold_the_runs_spikes_and_their_states(trained):
 
 
 def test_removing_what_explain_names_costs_more_than_removing_at_random(folder, trained, graph):
-    """On the whole graph, and three at a time; `explain` tries one at a time on a part of it."""
+    """On the whole graph, and two at a time; `explain` tries one at a time on a part of it."""
     given, task, random = trained.test.given, trained.classifier.task, np.random.default_rng(0)
     columns = np.append(trained.classifier.preprocessing.column, [-1] * 4)
     falls = []
-    for node in trained.test.nodes[:12].tolist():
-        found = neurograph.explain(folder, graph, node, top=3)
+    for node in trained.test.nodes[:30].tolist():
+        found = neurograph.explain(folder, graph, node, top=2)
         whole = emulate(trained.network, *given).decide().take([node])
         margin = Margin(task, whole)
 

@@ -25,13 +25,15 @@ def integrate(
     at = tl.program_id(0).to(tl.int64) * block + tl.arange(0, block)
     real = at < size
     high, bias, lowered, low, raised = parameters(table + at % width, width)
-    u = tl.zeros((block,), tl.float64)
-    v, fed = u, u
+    u = tl.zeros((block,), tl.int32)
+    v, pending = u, u
     for _ in range(steps):
-        fed += tl.load(drive + at, real, 0.0).to(tl.float64)
-        u, v, fed, spike, level = step(u, v, fed, high, bias, lowered, low, raised, keep_u, keep_v)
+        fed = tl.load(drive + at, real, 0.0)
+        u, v, pending, spike, level = step(
+            u, v, pending, fed, high, bias, lowered, low, raised, keep_u, keep_v
+        )
         tl.store(spikes + at, spike.to(tl.float32), real)
-        tl.store(drive + at, level.to(tl.float32), real)
+        tl.store(drive + at, level, real)
         at += size
 
 
@@ -87,9 +89,7 @@ def _launch(
 ) -> None:
     size = shape[1] * shape[2]
     with torch.cuda.device_of(tensors[0]):
-        kernel[(triton.cdiv(size, BLOCK),)](
-            *tensors, size, width, *map(float, constants), shape[0], BLOCK
-        )
+        kernel[(triton.cdiv(size, BLOCK),)](*tensors, size, width, *constants, shape[0], BLOCK)
 
 
 class Dynamics(torch.autograd.Function):
@@ -108,7 +108,13 @@ class Dynamics(torch.autograd.Function):
             table.detach().contiguous(),
             torch.empty_like(drive),
         )
-        _launch(integrate, drive.shape, table.shape[1], (voltage, values, spikes), keeps)
+        _launch(
+            integrate,
+            drive.shape,
+            table.shape[1],
+            (voltage, values, spikes),
+            neurons.integers(keeps),
+        )
         ctx.saved = voltage, values, neurons.factors(keeps, surrogate)
         return spikes
 

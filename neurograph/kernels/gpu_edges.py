@@ -222,18 +222,17 @@ def advance(
         fed += _gather(
             spikes + now - apart, gains, own, columns, values, hubs, channel, channels, width
         )
-    u = tl.load(state + at, begun, 0.0).to(tl.float64)
-    v = tl.load(state + apart + at, begun, 0.0).to(tl.float64)
-    pending = tl.load(state + 2 * apart + at, begun, 0.0).to(tl.float64)
+    u, v = tl.load(state + at, begun, 0), tl.load(state + apart + at, begun, 0)
+    pending = tl.load(state + 2 * apart + at, begun, 0)
     high, bias, lowered, low, raised = parameters(table + channel % channels, channels)
     u, v, pending, spike, level = step(
-        u, v, pending + fed.to(tl.float64), high, bias, lowered, low, raised, keep_u, keep_v
+        u, v, pending, fed, high, bias, lowered, low, raised, keep_u, keep_v
     )
-    tl.store(state + at, u.to(tl.float32), real)
-    tl.store(state + apart + at, v.to(tl.float32), real)
-    tl.store(state + 2 * apart + at, pending.to(tl.float32), real)
+    tl.store(state + at, u, real)
+    tl.store(state + apart + at, v, real)
+    tl.store(state + 2 * apart + at, pending, real)
     tl.store(spikes + now + at, spike.to(tl.float32), real)
-    tl.store(voltage + now + at, level.to(tl.float32), real)
+    tl.store(voltage + now + at, level, real)
 
 
 @triton.jit(do_not_specialize=["number", "steps"])
@@ -323,8 +322,10 @@ class Recurrence(torch.autograd.Function):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         entering, ctx.leaving = held(route.coefficients, drive.device)
         drive, table, gains = drive.contiguous(), table.contiguous(), gains.contiguous()
-        state, spikes, voltage = (drive.new_empty((n, *drive.shape[1:])) for n in (3, steps, steps))
-        arguments = len(drive), drive, table, gains, state, spikes, voltage, *block.keeps
+        spikes, voltage = (drive.new_empty((steps, *drive.shape[1:])) for _ in range(2))
+        state = drive.new_empty((3, *drive.shape[1:]), dtype=torch.int32)
+        keeps = neurons.integers(block.keeps)
+        arguments = len(drive), drive, table, gains, state, spikes, voltage, *keeps
         for number in range(steps):
             entering.launch(advance, drive.shape, 1, number, *arguments)
         ctx.save_for_backward(voltage, table, gains)

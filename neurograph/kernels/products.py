@@ -102,7 +102,7 @@ def _product(
 ) -> None:
     starts, columns, values, words, offset, factors = matrix
     for task in prange(len(stack) * parts):
-        number, part = divmod(np.intp(task), parts)
+        number, part = divmod(int(np.intp(task)), parts)
         own = share(len(starts) - 1, part, parts)
         for first in range(own.start, own.stop, _TOGETHER):
             last = min(first + _TOGETHER, own.stop)

@@ -61,9 +61,8 @@ class Integrator:
     """
 
     def __init__(self, table: np.ndarray, keeps: Sequence[float], nodes: int = 0) -> None:
-        kind = neurons.precision(*keeps)
-        self._given = neurons.tiled(table, kind), tuple(map(kind, keeps))
-        self.state: np.ndarray = np.zeros((3 * bool(nodes), nodes * table.shape[1]), kind)
+        self._given = neurons.shifted(neurons.tiled(table)), neurons.integers(keeps)
+        self.state = np.zeros((3 * bool(nodes), nodes * table.shape[1]), np.int32)
 
     def __call__(self, drive: np.ndarray, dtype: type = np.int8) -> Trace:
         """Run over a (steps, nodes, neurons) float32 `drive`, which becomes the voltage."""
@@ -240,7 +239,7 @@ def states(network: Network, trains: SpikeTrains, edges: Edges | None = None) ->
     steps: dict[str, list[tuple[np.ndarray, ...]]] = {name: [] for name in network.depth}
     for traces in run:
         for name, (spikes, voltage) in traces.items():
-            current = run.integrators[name].state[0].astype(np.float32) / neurons.SHIFT
+            current = run.integrators[name].state[0].astype(np.float32) * neurons.UNIT
             steps[name].append((spikes[0], current.reshape(voltage.shape[1:]), voltage[0]))
     return {
         name: States(*(np.stack(each, axis=2) for each in zip(*own, strict=True)))

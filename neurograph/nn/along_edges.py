@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from neurograph.kernels import backward
 from neurograph.kernels import edges as edge_kernels
 from neurograph.kernels import neurons as neuron_kernels
 from neurograph.kernels.products import product
@@ -147,19 +148,19 @@ class _Steps:
 
     def backward(self, to_spikes: Sequence[np.ndarray], to_voltage: torch.Tensor) -> Gradients:
         voltage, edges, block = self.voltage, self.route.coefficients, self.block
-        wide = neuron_kernels.tiled(np.vstack([self.table[: neuron_kernels.GAIN], self.gains]))
-        factors = np.float32(neuron_kernels.factors(block.keeps, block.settings.surrogate))
+        wide = neuron_kernels.tiled(np.vstack([self.table[: backward.GAIN], self.gains]))
+        factors = np.array(neuron_kernels.factors(block.keeps, block.settings.surrogate), "f")
         to_drive, carried = np.empty_like(voltage[: self.span]), to_voltage.numpy().flatten()
-        later, sums = np.zeros_like(voltage[0]), neuron_kernels.cleared_sums(wide, carried.size)
+        later, sums = np.zeros_like(voltage[0]), backward.cleared_sums(wide, carried.size)
         for step in reversed(range(len(voltage))):
             sent = product(edges, later) if step + 1 < len(voltage) else later.copy()
             flat = (each.ravel() for each in (to_spikes[step], voltage[step], sent, later))
-            neuron_kernels.retreat(*flat, wide, factors, carried, sums)
+            backward.retreat(*flat, wide, factors, carried, sums)
             later = sent
             if step < self.span:
                 to_drive[step] = later
-        to_table, totals = np.zeros_like(self.table), neuron_kernels.folded(sums)
-        to_table[: neuron_kernels.GAIN] = totals[: neuron_kernels.GAIN]
+        to_table, totals = np.zeros_like(self.table), backward.folded(sums)
+        to_table[: backward.GAIN] = totals[: backward.GAIN]
         return *map(torch.from_numpy, (to_drive, to_table, totals[-1])), None, None, None
 
 

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 from torch.nn.grad import conv2d_input
 
-from neurograph.kernels import neurons
+from neurograph.kernels import backward, neurons
 from neurograph.kernels.windows import Windows
 from neurograph.network import emulator
 from neurograph.spikes import SpikeTrains
@@ -135,7 +135,7 @@ class Dynamics(torch.autograd.Function):
         voltage, table, constants = ctx.saved
         flat = gradient.contiguous().numpy().reshape(voltage.shape)
         to_drive, constants = np.empty_like(voltage), np.array(constants, np.float32)
-        sums = neurons.cleared_sums(wide := neurons.tiled(table), flat.size)
-        neurons.backpropagate(flat, voltage, wide, constants, to_drive, _AT_REST, sums)
-        to_table = torch.from_numpy(neurons.folded(sums))
+        sums = backward.cleared_sums(wide := neurons.tiled(table), flat.size)
+        backward.backpropagate(flat, voltage, wide, constants, to_drive, _AT_REST, sums)
+        to_table = torch.from_numpy(backward.folded(sums))
         return torch.from_numpy(to_drive.reshape(gradient.shape)), to_table, None, None

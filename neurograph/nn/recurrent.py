@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from neurograph.kernels import backward
 from neurograph.kernels import neurons as kernels
 from neurograph.network import EdgeProjection, Population, Projection, emulator
 from neurograph.network.neurons import Neurons
@@ -76,7 +77,7 @@ class _Steps(torch.autograd.Function):
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, None]:
         (spikes, weights), (voltage, table, factors) = ctx.saved_tensors, ctx.saved
         to_drive, wide = torch.empty(spikes.shape), kernels.tiled(table)
-        sums = kernels.cleared_sums(wide, voltage[0].size)
+        sums = backward.cleared_sums(wide, voltage[0].size)
         carried, constants = np.zeros((2, voltage[0].size), np.float32), np.float32(factors)
         # A subtraction is one more synapse, from each neuron to itself.
         weights = weights - torch.diag(torch.from_numpy(table[kernels.SUBTRACT]))
@@ -88,8 +89,8 @@ class _Steps(torch.autograd.Function):
                 to_drive[step].numpy(),
             )
             given, level, into = (each.reshape(1, -1) for each in arrays)
-            kernels.backpropagate(given, level, wide, constants, into, carried, sums)
-        to_table = torch.from_numpy(kernels.folded(sums))
+            backward.backpropagate(given, level, wide, constants, into, carried, sums)
+        to_table = torch.from_numpy(backward.folded(sums))
         to_weights = to_drive[1:].flatten(0, 1).T @ spikes[:-1].flatten(0, 1)
         to_table[kernels.SUBTRACT] = -to_weights.diagonal()
         return to_drive, to_table, to_weights, None

@@ -131,7 +131,7 @@ class _Product(torch.autograd.Function):
         rows: np.ndarray,
     ) -> torch.Tensor:
         added = None if base is None else base.detach().numpy()
-        ctx.given = operator, mask, rows, np.ndim(added)
+        ctx.given = operator, mask, rows, 0 if base is None else base.ndim
         return torch.from_numpy(product(operator.matrix, dense.detach().numpy(), mask, added, rows))
 
     @staticmethod

@@ -130,6 +130,8 @@ def test_kernels_compile_for_an_h100_without_nvcc(name):
     kinds = dict.fromkeys(["keep_u", "keep_v", "sharpness", "peak"], "fp32")
     kinds |= dict.fromkeys(["size", "width", "number", "span", "steps", "hubs"], "i32")
     kinds |= {"slots": "*i32", "columns": "*i32"} | dict.fromkeys(constants, "constexpr")
+    if name in ("integrate", "advance"):
+        kinds |= {"keep_u": "i32", "keep_v": "i32", "state": "*i32"}
     signature = {argument: kinds.get(argument, "*fp32") for argument in kernel.arg_names}
     source = triton.compiler.ASTSource(kernel, signature, constants)
     assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"].startswith(b"\x7fELF")

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from helpers import chained, layer
+from helpers import chained, layer, random_case, tangled_case
 
 from neurograph import InputError
 from neurograph.network import INPUT, EdgeProjection, Network, Population, Projection
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import emulate, trace
+from neurograph.network.emulator import Integrator, classify, emulate, keep, trace
 from neurograph.spikes import encode
 from neurograph.tasks.readout import STATUSES, UNDECIDED, decide
 
@@ -143,3 +143,25 @@ def test_a_network_that_cannot_run_is_refused(changes, message):
 def test_a_graph_network_needs_its_edges():
     with pytest.raises(InputError, match="needs the edges"):
         emulate(relay(), encode([[1]], 4))
+
+
+@pytest.mark.parametrize("kind", ["zero", "subtract", "negative"])
+@pytest.mark.parametrize("seed", range(4))
+def test_classifying_gives_the_decision_of_a_recorded_run(kind, seed):
+    cases = tangled_case(seed, kind, seed % 2, 70), random_case(seed, kind, 2, branches=2)
+    for case in cases:
+        for found, expected in zip(classify(*case), emulate(*case).decide(), strict=True):
+            assert np.array_equal(found, expected) and found.dtype == expected.dtype
+
+
+@pytest.mark.parametrize("decay", [0, 1, 7, 1234, 4095, 4096])
+def test_a_current_decays_as_in_64_bits_even_where_it_has_overflowed(decay):
+    table = np.array([[1.0], [0], [0], [np.inf], [0]])
+    integrate = Integrator(table, (keep(decay), 0), nodes=5000)
+    random = np.random.default_rng(decay)
+    integrate.state[0] = before = random.integers(-(2**31), 2**31, 5000) >> np.arange(5000) % 31
+    integrate(np.zeros((1, 5000, 1), np.float32))
+    kept = np.sign(before) * (np.abs(before) * (4096 - decay) >> 12)
+    assert np.array_equal(
+        integrate.state[0], kept - 2**24 * (kept > 2**23) + 2**24 * (kept <= -(2**23))
+    )

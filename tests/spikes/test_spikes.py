@@ -135,3 +135,20 @@ def test_the_error_bound_is_the_papers_for_positive_weights():
     assert neurograph.error_bound([1, 2], [0.5, 0.25], 3) == pytest.approx(
         (np.exp(-3), np.exp(-9 / 7))
     )
+
+
+@pytest.mark.parametrize("encoder", ["once", "listed"])
+def test_a_listed_spike_counts_once_whatever_its_rate(encoder):
+    random = np.random.default_rng(0)
+    rates = random.random((40, 12)) * (random.random((40, 12)) < 0.4)
+    trains = encode(rates, 3, encoder).trimmed()
+    raster, weights = trains.raster(), random.integers(-9, 9, (5, trains.inputs))
+    gradient = random.integers(-9, 9, (trains.steps, 40, 5)).astype(np.float32)
+    assert raster.sum() == np.count_nonzero(rates)
+    for rows in np.arange(40), np.arange(40)[::-1]:
+        some, own = trains[rows], raster[:, rows]
+        assert np.array_equal(some.totals(), own.sum(axis=(0, 1)))
+        assert np.array_equal(some.drive(weights), own @ weights.T)
+        assert np.array_equal(
+            some.weight_gradient(gradient), np.einsum("tnc,tni->ci", gradient, own)
+        )
