@@ -6,11 +6,13 @@ import numpy as np
 from numba import njit, prange
 from numba.extending import register_jitable
 
+from neurograph.kernels.rows import share
 from neurograph.kernels.threaded import threaded
 from neurograph.kernels.vectors import WORD, trailing_zeros, word_of
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR's indptr, indices and data
 _HALF, _LARGEST = np.float32(0.5), np.float32(127)
+_PARTS = 64
 
 
 @register_jitable(fastmath={"nnan", "nsz"})
@@ -109,15 +111,26 @@ def spread(edges: Matrix, values: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True, error_model="numpy")
-def counted(edges: Matrix, gains: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """What `deliver` adds up to over some steps, from their (nodes, channels) spike counts."""
-    (starts, targets, coefficients), result = edges, np.zeros_like(counts)
-    for node in range(len(counts)):
-        sent = counts[node]
+@njit(cache=True, fastmath={"nnan", "nsz"}, error_model="numpy")
+def _count(
+    incoming: Matrix, gains: np.ndarray, counts: np.ndarray, result: np.ndarray, nodes: range
+) -> None:
+    (starts, sources, coefficients), width = incoming, np.uintp(len(gains))
+    for node in nodes:
+        into = np.uintp(node) * width
         for k in range(np.uintp(starts[node]), np.uintp(starts[node + 1])):
-            coefficient, drive = coefficients[k], result[np.uintp(targets[k])]
-            if coefficient:
-                for channel in range(len(gains)):
-                    drive[channel] += edge_weight(coefficient, gains[channel]) * sent[channel]
-    return result
+            coefficient, sent = coefficients[k], np.uintp(sources[k]) * width
+            for channel in range(width):
+                weight = edge_weight(coefficient, gains[channel])
+                result[into + channel] += weight * counts[sent + channel]
+
+
+@threaded()
+def counted(incoming: Matrix, gains: np.ndarray, counts: np.ndarray, result: np.ndarray) -> None:
+    """Add what `deliver` adds up to over some steps, from their flat spike counts.
+
+    This matrix has a row for each target node.
+    """
+    nodes = len(incoming[0]) - 1
+    for part in prange(_PARTS):
+        _count(incoming, gains, counts, result, share(nodes, int(np.intp(part)), _PARTS))

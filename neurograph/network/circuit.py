@@ -82,7 +82,9 @@ class Synapses:
             return rows * np.bincount(sources[sources >= 0], minlength=self.windows.inputs)
         if isinstance(self.weights, np.ndarray):
             return np.full(columns, rows)
-        return np.bincount(self.weights.indices, minlength=columns)
+        from neurograph.kernels.edges import entering  # Lava's process does not wait for Numba
+
+        return entering(self.weights.indices, columns)
 
     def delays_of(self, rows: np.ndarray, columns: np.ndarray) -> int | np.ndarray:
         """The `delay` between those neurons of the target and of the source."""

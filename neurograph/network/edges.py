@@ -93,6 +93,17 @@ class Edges:
             raise InputError(f"This graph has no '{relation}' edges, only these: {known}.")
         return self._matrices[relation]
 
+    def incoming(self, relation: str) -> sparse.csr_matrix:
+        """The same as (nodes, sources), without the stored zeros."""
+        if relation not in self._incoming:
+            self._incoming[relation] = self.coefficients(relation).T.tocsr()
+            self._incoming[relation].eliminate_zeros()
+        return self._incoming[relation]
+
+    @cached_property
+    def _incoming(self) -> dict[str, sparse.csr_matrix]:
+        return {}
+
     @cached_property
     def _looped(self) -> sparse.csr_matrix:
         matrix, alone = self.coefficients(NORMALISED), np.flatnonzero(self.degrees == 0)

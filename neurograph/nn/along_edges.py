@@ -47,11 +47,14 @@ def delivered(raster: torch.Tensor, gains: torch.Tensor, route: Route, fast: boo
 
 def counted(counts: torch.Tensor, gains: torch.Tensor, route: Route) -> torch.Tensor:
     """What `delivered` adds up to over the steps, from (nodes, neurons) spike counts."""
-    counts, matrix = counts.detach(), route.coefficients
+    counts = counts.detach()
     if not counts.is_cpu:
         return delivered(counts[None], gains, route, True)[0]
+    matrix = route.edges.incoming(route.relation)
     parts = matrix.indptr, matrix.indices, matrix.data
-    return torch.from_numpy(edge_kernels.counted(parts, gains.numpy(), counts.numpy()))
+    drive = np.zeros(counts.shape, np.float32)
+    edge_kernels.counted(parts, gains.numpy(), counts.numpy().ravel(), drive.ravel())
+    return torch.from_numpy(drive)
 
 
 def recurrent(

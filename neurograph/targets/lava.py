@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,8 +53,13 @@ class Lava(Target):
         layout = layouts.choose(network, self.layout)
         with lava_worker() as worker, progress.bar("Running on Lava", len(trains)) as advance:
             require_exact(network, trains, layout)
-            waves = Input(trains, edges).parts(network, self.groups(network, trains, edges))
-            return Activity.joined([self._wave(network, w, layout, worker, advance) for w in waves])
+            parts = Input(trains, edges).parts(network, self.groups(network, trains, edges))
+            waves = (self.wave(network, each, layout) for each in parts)
+            ready, done = [next(waves)], list[Activity]()
+            while ready:
+                worker.meanwhile.append(lambda: ready.extend(islice(waves, 1)))
+                done.append(_activity(network, ready.pop(), worker, advance))
+            return Activity.joined(done)
 
     def groups(
         self, network: Network, trains: SpikeTrains, edges: Edges | None
@@ -79,32 +85,27 @@ class Lava(Target):
         subtracts = network.populations[name].subtract is not None  # then v only compares
         return States(spikes[neurons], u[neurons], (u if subtracts else v)[neurons])
 
-    def _wave(
-        self,
-        network: Network,
-        given: Input,
-        layout: Layout,
-        worker: LavaWorker,
-        advance: Callable[[float], None],
-    ) -> Activity:
-        wave, output = self.wave(network, given, layout), network.outputs[0]
-        probes = [(name, "v", 0) for name in network.outputs if network.reads_voltage]
-        probes += [(output, "u", network.steps - 1)] * (network.ties == "membrane")
-        wave.run(worker, probes, advance)
-        arranged, nodes = wave.arranged, given.trains.nodes
-        sources, spikes = arranged.sources.items(), {}
-        fired = {name: np.bincount(each["lines"], minlength=each["size"]) for name, each in sources}
-        for name, population in arranged.circuit.populations.items():
-            own = wave.spikes(name)
-            if not population.clock:
-                spikes[name] = listed(own.transpose(2, 0, 1), nodes=nodes)
-            by_turn = own.reshape(arranged.turns, arranged.copies, *own.shape[1:])
-            fired[name] = by_turn.sum(axis=(0, 3), dtype=np.int32).ravel().astype(np.int64)
-        membrane = np.hstack([wave.state(*each[:2]) for each in probes]) if probes else None
-        if membrane is not None and not network.reads_voltage:
-            membrane = membrane[..., 0]
-        events = count_events(arranged.circuit, fired, arranged.turns)
-        return Activity(network, spikes, events, membrane)
+
+def _activity(
+    network: Network, wave: Wave, worker: LavaWorker, advance: Callable[[float], None]
+) -> Activity:
+    probes = [(name, "v", 0) for name in network.outputs if network.reads_voltage]
+    probes += [(network.outputs[0], "u", network.steps - 1)] * (network.ties == "membrane")
+    wave.run(worker, probes, advance)
+    arranged, nodes = wave.arranged, wave.nodes
+    sources, spikes = arranged.sources.items(), {}
+    fired = {name: np.bincount(each["lines"], minlength=each["size"]) for name, each in sources}
+    for name, population in arranged.circuit.populations.items():
+        own = wave.spikes(name)
+        if not population.clock:
+            spikes[name] = listed(own.transpose(2, 0, 1), nodes=nodes)
+        by_turn = own.reshape(arranged.turns, arranged.copies, *own.shape[1:])
+        fired[name] = by_turn.sum(axis=(0, 3), dtype=np.int32).ravel().astype(np.int64)
+    membrane = np.hstack([wave.state(*each[:2]) for each in probes]) if probes else None
+    if membrane is not None and not network.reads_voltage:
+        membrane = membrane[..., 0]
+    events = count_events(arranged.circuit, fired, arranged.turns)
+    return Activity(network, spikes, events, membrane)
 
 
 class Wave:
@@ -112,7 +113,7 @@ class Wave:
 
     def __init__(self, network: Network, given: Input, layout: Layout, on_loihi: bool) -> None:
         self.steps, self.layout, self.on_loihi = network.steps, layout, on_loihi
-        self.arranged = layouts.arrange(network, *given, layout)
+        self.nodes, self.arranged = given.trains.nodes, layouts.arrange(network, *given, layout)
         self.built = circuit = self.arranged.circuit
         self.parts: Mapping[str, Mapping[str, Any]] = {
             name: {name: np.s_[:]} for name in circuit.populations

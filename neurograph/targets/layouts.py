@@ -87,7 +87,11 @@ def shared(network: Network, circuit: Circuit, trains: SpikeTrains) -> bool:
 def _wired(trains: SpikeTrains, delay: int) -> tuple[Source, np.ndarray, np.ndarray]:
     """A line for each input of each node that spikes at all, with that node and input."""
     node, column, step = trains.events()
-    keys, lines = np.unique(node.astype(np.int64) * trains.inputs + column, return_inverse=True)
+    keys = node.astype(np.int64) * trains.inputs + column
+    if (keys[1:] > keys[:-1]).all():  # no input spikes twice
+        lines = np.arange(len(keys))
+    else:
+        keys, lines = np.unique(keys, return_inverse=True)
     # The extra first line never spikes, and gives even silent nodes a port.
     source = Source(size=len(keys) + 1, lines=lines.astype(np.int32) + 1, times=step + delay)
     return source, *np.divmod(np.append(0, keys), trains.inputs)

@@ -7,6 +7,7 @@ and then `("done", records)` or `("error", text)`.
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 import mmap
 import os
@@ -81,7 +82,7 @@ class Worker:
             time.sleep(_POLL_SECONDS)
         end_group()
 
-    def run(self, job: Job) -> Records:
+    def run(self, job: Job) -> None:
         from neurograph.door import runtime as lava
         from neurograph.door.script import connect
         from neurograph.targets.processes import SharedSparse
@@ -112,8 +113,8 @@ class Worker:
         )
         with self.lock:
             self.watched = None
+        self.send("done", records)
         source.stop()
-        return records
 
 
 def _actors(process: Any) -> list[Any]:
@@ -184,8 +185,10 @@ def main() -> None:
         import neurograph.targets.processes  # noqa: F401  (while the parent prepares the first job)
         from neurograph.door.runtime import forget_processes
 
+        gc.freeze()  # so that no collection, here or in a fork, visits what the imports made
+        gc.enable()
         while True:
-            worker.send("done", worker.run(worker.connection.recv()))
+            worker.run(worker.connection.recv())
             forget_processes()
     except Exception:
         worker.send("error", traceback.format_exc())

@@ -23,6 +23,7 @@ from neurograph.training.recipe import Deep
 
 LOGIT = 0.7  # of one output spike
 _MEAN, _SPREAD = 2.0, 1.7  # of a neuron's input at the start, in spikes
+_LEAST_VARIANCE = 0.25
 _LENGTH = 4.0  # of a node's centred features
 _WARM_UP = 10  # epochs
 _OVERRUN = 2  # how many more spikes one costs that comes after its layer's turn
@@ -56,6 +57,25 @@ def _passing(exact: torch.Tensor, smooth: torch.Tensor) -> torch.Tensor:
     return smooth + (exact - smooth.detach())
 
 
+class _Fired(torch.autograd.Function):
+    """The counts for an exact input. Their gradient goes to the smooth one, with each spike's cost."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, exact: torch.Tensor, smooth: torch.Tensor, settings: Deep
+    ) -> torch.Tensor:
+        ctx.save_for_backward(smooth, counts := exact.floor().clamp_(0, 2 * settings.window))
+        ctx.window, ctx.cost = settings.window, settings.spike_cost / len(counts)
+        return counts
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor) -> tuple[None, torch.Tensor, None]:
+        smooth, counts = ctx.saved_tensors
+        late = (counts - ctx.window).clamp_(0, 1)
+        priced = torch.add(gradient, late, alpha=_OVERRUN * ctx.cost, out=late).add_(ctx.cost)
+        return None, torch.ops.aten.hardtanh_backward(priced, smooth, 0, 2 * ctx.window), None
+
+
 class Counts(torch.nn.Module):
     """A layer's counts are relu(floor(c W + sum of gain x S c + bias)), from the counts c before.
 
@@ -76,7 +96,7 @@ class Counts(torch.nn.Module):
         self.register_buffer("shares", torch.from_numpy(shares), persistent=False)
         self.register_buffer("size", torch.from_numpy(size), persistent=False)
         used = {name for each in lesson.relations for name in each}
-        self.along = {n: Operator(lesson.edges.coefficients(n).T.tocsr()) for n in used}
+        self.along = {n: Operator(lesson.edges.incoming(n)) for n in used}
         self.doublings = [_doublings(self.along[each[0]].matrix) for each in lesson.relations]
         width = max(settings.neurons, min(2 * lesson.targets.shape[1], _WIDEST))
         layers, outputs = len(lesson.relations), lesson.targets.shape[1]
@@ -92,33 +112,24 @@ class Counts(torch.nn.Module):
 
     def forward(
         self, dropout: float = 0, disturbed: Callable[[torch.Tensor], torch.Tensor] = lambda c: c
-    ) -> tuple[torch.Tensor, torch.Tensor, list[Layer]]:
-        """The summed input of the outputs in thresholds, a node's spikes, and the layers."""
+    ) -> tuple[torch.Tensor, list[Layer]]:
+        """The summed input of the outputs in thresholds, and the layers."""
         smooth = self.first * self.size
         weights = _passing(_on_grid(smooth, WEIGHT_RANGE), smooth)
         bias = (self.biases[0] + 0.5 - self.shares @ weights) / CONSTANT
         bias = _passing(_on_grid(bias, WEIGHT_RANGE), bias)
         drive = self.lines(weights, dropping(dropout), CONSTANT * bias)
         layers = [Layer(torch.cat([weights, bias.expand(CONSTANT, -1)]).T.detach(), {}, bias)]
-        counts, spikes = self._fired(drive.detach(), drive - 0.5)
+        counts = _Fired.apply(drive.detach(), drive - 0.5, self.settings)
         for number in range(len(self.weights)):
             layer, *drives = self._hidden(number, disturbed(counts))
-            counts, more = self._fired(*drives)
-            layers, spikes = [*layers, layer], spikes + more
+            layers, counts = [*layers, layer], _Fired.apply(*drives, self.settings)
         counts = disturbed(counts)
         weights = _passing(_on_grid(self.last, WEIGHT_RANGE), self.last)
         bias = _MEAN + self.offsets - counts.mean(dim=0) @ weights
         bias = _passing(_on_grid(bias, TICK_RANGE), bias)
         layers.append(Layer(weights.T.detach(), {}, bias.detach()))
-        return counts @ weights + bias, spikes, layers
-
-    def _fired(
-        self, exact: torch.Tensor, smooth: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        window = self.settings.window
-        counts = _passing(exact.floor().clamp_(0, 2 * window), smooth.clamp(0, 2 * window))
-        late = (counts - window).relu().sum()
-        return counts, (counts.sum() + _OVERRUN * late) / len(counts)
+        return counts @ weights + bias, layers
 
     def _hidden(
         self, number: int, counts: torch.Tensor
@@ -126,19 +137,26 @@ class Counts(torch.nn.Module):
         """With its exact input, and the same before rounding."""
         relations, threshold = self.lesson.relations[number], MAX_WEIGHT << self.doublings[number]
         rows = len(self.lesson.targets) if number + 1 == len(self.weights) else len(counts)
-        weights = self.weights[number] * (rows == len(counts))  # a pool has no input of its own
-        drive = counts[:rows] @ weights
+        pools = rows < len(counts)
+
+        def own(values: torch.Tensor) -> torch.Tensor:
+            return values[:rows] if pools else values
+
+        weights = self.weights[number] * (not pools)  # a pool has no input of its own
+        drive, spread = own(counts) @ weights, _SPREAD * self.spreads[number].exp()
         for name, gains in zip(relations, self.gains[number], strict=False):
-            drive = drive + self.along[name](counts)[:rows] * gains
-        drive = drive - drive.mean(dim=0)
-        scale = _SPREAD * self.spreads[number].exp() * (drive.square().mean(dim=0) + 0.25).rsqrt()
+            drive = drive.addcmul_(own(self.along[name](counts)), gains)
+        smooth, _, inverse_deviation = torch.native_batch_norm(
+            drive, spread, self.biases[1 + number], None, None, True, 0, _LEAST_VARIANCE
+        )
         with torch.no_grad():
+            scale = spread * inverse_deviation
             rounded = _on_grid(weights * scale, WEIGHT_RANGE)
             sent = (self.gains[number] * scale * threshold).round_()
-            exact = counts[:rows] @ rounded
+            exact = own(counts) @ rounded
             for name, gains in zip(relations, sent, strict=False):
                 heard = counted(counts, gains, Route(self.lesson.edges, name, ""))
-                exact.add_(heard[:rows], alpha=1 / threshold)
+                exact.add_(own(heard), alpha=1 / threshold)
             bias = _on_grid(self.biases[1 + number] + 0.5 - exact.mean(dim=0), TICK_RANGE)
             layer = Layer(
                 rounded.T,
@@ -146,11 +164,11 @@ class Counts(torch.nn.Module):
                 bias,
                 self.doublings[number],
             )
-        return layer, exact + bias, drive * scale + self.biases[1 + number]
+        return layer, exact.add_(bias), smooth
 
     @torch.no_grad()
     def network(self) -> DeepNetwork:
-        return DeepNetwork(self()[2])
+        return DeepNetwork(self()[1])
 
 
 class Counting(Learner):
@@ -176,7 +194,7 @@ class Counting(Learner):
             {"params": [model.gains], "lr": 4 * rate},
         ]
         self.rates = [group["lr"] for group in groups]
-        self.optimiser = Adam(groups, betas=(0.9, 0.99))
+        self.optimiser = Adam(groups, betas=(0.9, 0.99), fused=True)
         size, random = model.lesson.fired.shape[0] * len(model.last), np.random.default_rng(seed)
         self.drop = Dropout(size, settings.dropout * self.excess, random)
         noise = settings.noise * random.standard_normal(size + _NOISES, np.float32)
@@ -188,7 +206,7 @@ class Counting(Learner):
             each[self.drop.random.integers(_NOISES) :][: counts.numel()].view_as(counts)
             for each in self.draws
         )
-        return (counts + noise * (counts > 0)) * kept
+        return counts.addcmul(noise, counts.detach().sign()).mul_(kept)
 
     def _rates(self, drive: torch.Tensor) -> torch.Tensor:
         return drive / self.task.steps
@@ -198,11 +216,11 @@ class Counting(Learner):
         for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
             group["lr"] = rate * share
         self.drop.random, settings = np.random.default_rng([self.seed, number]), self.model.settings
-        torch.manual_seed(self.drop.random.integers(2**63))
-        drive, spikes, _ = self.model(settings.input_dropout * self.excess, self._disturbed)
+        torch.default_generator.manual_seed(int(self.drop.random.integers(2**63)))
+        drive, _ = self.model(settings.input_dropout * self.excess, self._disturbed)
         loss = self.task.loss(self._rates(drive[self.rows]), self.targets)
         self.model.zero_grad()
-        (loss + settings.spike_cost * spikes).backward()
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimiser.step()
         return loss.item()
