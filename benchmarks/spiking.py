@@ -9,7 +9,7 @@ import torch
 from measure import Contest, Work, contest
 from scipy import sparse
 
-from neurograph.network.emulator import emulate
+from neurograph.network.emulator import classify
 from neurograph.nn import Neurons, SpikingClassifier, Windows
 from neurograph.spikes import encode
 from neurograph.training.recipe import Recipe, Training
@@ -72,10 +72,8 @@ class Job:
     def inference(self) -> Contest:
         network, test = self.ours().export(self.steps), self._dense(self.test)
 
-        def classify() -> np.ndarray:
-            trains = encode(self.test, self.steps, "bernoulli")
-            output = emulate(network, trains).output()
-            return output.sum(axis=2).argmax(axis=1)
+        def answer() -> np.ndarray:
+            return classify(network, encode(self.test, self.steps, "bernoulli")).classes
 
         @torch.no_grad()
         def infer(peer: torch.nn.Module, size: int) -> torch.Tensor:
@@ -87,5 +85,5 @@ class Job:
             for name, peer in theirs.items()
             for size in sizes
         }
-        ours, costs = contest(classify, works)
+        ours, costs = contest(answer, works)
         return ours, {name: min(costs[f"{name} {size}"] for size in sizes) for name in theirs}

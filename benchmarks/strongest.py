@@ -22,7 +22,7 @@ import neurograph
 from neurograph import nn
 from neurograph.features import Levels
 from neurograph.network.edges import Edges
-from neurograph.network.emulator import emulate
+from neurograph.network.emulator import classify, emulate
 from neurograph.reports.markdown import fill_section, markdown_table
 from neurograph.spikes import encode
 
@@ -59,7 +59,7 @@ def _on_graph(case: str, graph: neurograph.Graph) -> Iterator[Row]:
     run = neurograph.train(graph, set={"teachers": [], "deep": None})  # so that it fires as usual
 
     def infer() -> None:
-        emulate(run.network, *run.test.given).decide()
+        classify(run.network, *run.test.given)
 
     yield _timed(case, "infer", infer, {name: each[1] for name, each in peers.items()})
 

@@ -2,17 +2,19 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 from numba import njit, prange
 from numba.extending import register_jitable
 
+from neurograph.kernels import entries
+from neurograph.kernels.products import ALL, NO_FACTORS
 from neurograph.kernels.rows import share
 from neurograph.kernels.threaded import threaded
 from neurograph.kernels.vectors import WORD, trailing_zeros, word_of
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSR's indptr, indices and data
 _HALF, _LARGEST = np.float32(0.5), np.float32(127)
-_PARTS = 64
 
 
 @register_jitable(fastmath={"nnan", "nsz"})
@@ -111,26 +113,22 @@ def spread(edges: Matrix, values: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True, fastmath={"nnan", "nsz"}, error_model="numpy")
-def _count(
-    incoming: Matrix, gains: np.ndarray, counts: np.ndarray, result: np.ndarray, nodes: range
-) -> None:
-    (starts, sources, coefficients), width = incoming, np.uintp(len(gains))
-    for node in nodes:
-        into = np.uintp(node) * width
-        for k in range(np.uintp(starts[node]), np.uintp(starts[node + 1])):
-            coefficient, sent = coefficients[k], np.uintp(sources[k]) * width
-            for channel in range(width):
-                weight = edge_weight(coefficient, gains[channel])
-                result[into + channel] += weight * counts[sent + channel]
+def deliver_all(incoming: Matrix, gains: np.ndarray, counts: np.ndarray, drive: np.ndarray) -> None:
+    """What `deliver` adds up to, by reading all (sources, channels) float32 spike counts.
 
-
-@threaded()
-def counted(incoming: Matrix, gains: np.ndarray, counts: np.ndarray, result: np.ndarray) -> None:
-    """Add what `deliver` adds up to over some steps, from their flat spike counts.
-
-    This matrix has a row for each target node.
+    This matrix has a row for each target node. A vector of channels costs about one event.
     """
-    nodes = len(incoming[0]) - 1
-    for part in prange(_PARTS):
-        _count(incoming, gains, counts, result, share(nodes, int(np.intp(part)), _PARTS))
+    _deliver_all(
+        (*incoming, ALL.words, 0, NO_FACTORS), gains, counts, drive, numba.get_num_threads()
+    )
+
+
+@njit(cache=True, parallel=True)
+def _deliver_all(
+    matrix: tuple[Any, ...], gains: np.ndarray, counts: np.ndarray, drive: np.ndarray, parts: int
+) -> None:
+    starts, columns, values, words, offset, factors = matrix
+    for part in prange(parts):
+        own = share(len(drive), int(np.intp(part)), parts)
+        rows = starts, columns, values, words, offset, factors, own.start, own.stop
+        entries.weigh(rows, counts, gains, drive)

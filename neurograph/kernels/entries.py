@@ -41,6 +41,17 @@ class _Vector(NamedTuple):
         first = ir.VectorType(ir.IntType(32), self.length)(None)
         return self.builder.fmul(vector, self.builder.shuffle_vector(one, one, first))
 
+    def weights(self, gains: Any, coefficient: Any) -> Any:
+        """As `edges.edge_weight`."""
+        builder, name = self.builder, f"llvm.rint.v{self.length}f32"
+        rint = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(self.type, [self.type]), name
+        )
+        halves = builder.call(rint, [self.scaled(self.scaled(gains, coefficient), _SINGLE(0.5))])
+        for side, limit in ("<", self.type(127.0)), (">", self.type(-127.0)):
+            halves = builder.select(builder.fcmp_ordered(side, halves, limit), halves, limit)
+        return builder.fadd(halves, halves)
+
     def load(self, array: Any, row: Any) -> Any:
         return self.builder.load(self._at(array, row), align=4)
 
@@ -205,5 +216,26 @@ def _scatter(_typing: Any, rows: Any, dense: Any, target: Any) -> Any:
     return (signature, generate) if _is_dense(rows[2], rows[5], dense, target) else None
 
 
+@intrinsic
+def _weigh(_typing: Any, rows: Any, dense: Any, gains: Any, target: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        code = _Rows(context, builder, signature, given)
+        dense, gains, target = code.given
+        for pair, row, _, entries in code:
+            at = builder.mul(row, code.width)
+            sums = [cgutils.alloca_once_value(builder, each.load(target, at)) for each in pair]
+            with entries as (other, value):
+                for each, total in zip(pair, sums, strict=True):
+                    weights = each.weights(each.load(gains, _INDEX(0)), value)
+                    term = builder.fmul(each.load(dense, other), weights)
+                    builder.store(builder.fadd(builder.load(total), term), total)
+            for each, total in zip(pair, sums, strict=True):
+                each.store(builder.load(total), target, at)
+
+    signature = types.void(rows, dense, gains, target)
+    return (signature, generate) if _is_dense(rows[2], dense, gains, target) else None
+
+
+weigh: Any = _weigh  # target[row] += the sum of dense[column] x the synaptic weights of each entry
 gather: Any = _gather  # target[row] = factor x (scale x matrix[row] @ dense + base[row or 0])
 scatter: Any = _scatter  # target += factor x the outer product of matrix[row] and dense[row]

@@ -16,7 +16,16 @@ from neurograph.network import emulator
 from neurograph.network.edges import Edges
 from neurograph.nn import reference
 
+_SMALL = 2**14  # edges, which are not worth threads
+
 Gradients = tuple[torch.Tensor | None, ...]
+
+
+def _events_are_faster(spikes: np.ndarray, edges: int) -> bool:
+    """Than reading all (nodes, neurons) spikes. Both costs are measured in synaptic operations."""
+    nodes, neurons = spikes.shape
+    reading = edges * (0.6 + 0.04 * neurons) + nodes * (8 + neurons)
+    return edges < _SMALL or np.count_nonzero(spikes) * (3 + edges / nodes) < reading
 
 
 class Route(NamedTuple):
@@ -31,8 +40,18 @@ class Route(NamedTuple):
         return self.edges.coefficients(self.relation)
 
     def deliver(self, gains: np.ndarray, fired: np.ndarray, step: int, drive: np.ndarray) -> None:
-        outside = self.edges.replay(self.source, len(gains), step)
-        self.edges.deliver(gains, self.relation, fired, outside, drive)
+        """One step's spikes, as events or, if many nodes fire many, all at once."""
+        edges, events = self.edges, fired.astype(np.int8, copy=False)
+        if edges.boundary or _events_are_faster(events, edges.weights.nnz):
+            outside = edges.replay(self.source, len(gains), step)
+            edges.deliver(gains, self.relation, events, outside, drive)
+        else:
+            self.deliver_all(gains, fired, drive)
+
+    def deliver_all(self, gains: np.ndarray, counts: np.ndarray, drive: np.ndarray) -> None:
+        matrix = self.edges.incoming(self.relation)
+        given = (np.ascontiguousarray(each, np.float32) for each in (gains, counts))
+        edge_kernels.deliver_all((matrix.indptr, matrix.indices, matrix.data), *given, drive)
 
 
 def delivered(raster: torch.Tensor, gains: torch.Tensor, route: Route, fast: bool) -> torch.Tensor:
@@ -50,10 +69,7 @@ def counted(counts: torch.Tensor, gains: torch.Tensor, route: Route) -> torch.Te
     counts = counts.detach()
     if not counts.is_cpu:
         return delivered(counts[None], gains, route, True)[0]
-    matrix = route.edges.incoming(route.relation)
-    parts = matrix.indptr, matrix.indices, matrix.data
-    drive = np.zeros(counts.shape, np.float32)
-    edge_kernels.counted(parts, gains.numpy(), counts.numpy().ravel(), drive.ravel())
+    route.deliver_all(gains.numpy(), counts.numpy(), drive := np.zeros(counts.shape, np.float32))
     return torch.from_numpy(drive)
 
 
@@ -100,7 +116,7 @@ class Delivery(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, spikes: torch.Tensor, gains: torch.Tensor, route: Route) -> torch.Tensor:
         drive = np.zeros(spikes.shape, np.float32)
-        for step, fired in enumerate(spikes.detach().numpy().astype(np.int8)):
+        for step, fired in enumerate(spikes.detach().numpy()):
             route.deliver(gains.detach().numpy(), fired, step, drive[step])
         ctx.save_for_backward(spikes, gains)
         ctx.coefficients = route.coefficients

@@ -58,7 +58,7 @@ def _passing(exact: torch.Tensor, smooth: torch.Tensor) -> torch.Tensor:
 
 
 class _Fired(torch.autograd.Function):
-    """The counts for an exact input. Their gradient goes to the smooth one, with each spike's cost."""
+    """The counts for an exact input. The smooth one gets their gradient and each spike's cost."""
 
     @staticmethod
     def forward(

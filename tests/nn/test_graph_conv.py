@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 from neurograph import InputError, nn
 from neurograph.door import slayer
+from neurograph.network.edges import Edges
 from neurograph.network.emulator import emulate
+from neurograph.nn import along_edges
 from neurograph.spikes import encode
 from neurograph.targets.target import Input
 
@@ -100,3 +102,18 @@ def test_a_part_and_a_part_of_that_fire_as_in_the_whole_graph(seed, kind):
     for given_part, own in (part, rows), (inner, rows[[5, 1, 2]]):
         for name, spikes in emulate(network, *given_part).spikes.items():
             assert np.array_equal(spikes.raster(), whole.spikes[name][own].raster())
+
+
+@pytest.mark.parametrize("neurons", [1, 3, 7, 10, 24, 40, 70])
+def test_reading_all_spikes_delivers_what_their_events_do(neurons):
+    """Weights in eighths put many synapses halfway between two levels; some are clipped."""
+    random = np.random.default_rng(neurons)
+    weights = random.integers(12, size=(300, 300)) / 8 * (random.random((300, 300)) < 0.4)
+    route = along_edges.Route(Edges.of(weights), "summed", "")
+    gains = np.float32(np.append(8, random.integers(-400, 400, neurons - 1)))
+    spikes = random.choice(np.int8([-1, 0, 1, 1]), (300, neurons))
+    expected, found = np.ones((2, 300, neurons), np.float32)
+    route.edges.deliver(gains, "summed", spikes, None, expected)
+    route.deliver(gains, spikes, 0, found)
+    assert not along_edges._events_are_faster(spikes, route.edges.weights.nnz)
+    assert np.array_equal(found, expected) and np.ptp(found) > 0
