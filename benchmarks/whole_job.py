@@ -7,6 +7,7 @@ Run it on an otherwise idle machine. The commands see no variable that sets thre
 
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -105,10 +106,25 @@ def predict() -> Iterator[Row]:
     yield "`predict` for 90 nodes", ours, f"`{bare}`", theirs
 
 
+def _read_only() -> str:
+    """A copy of the package in which not even root can cache, since `__pycache__` is a file."""
+    copy, unwanted = Path(SCRATCH.name, "installed"), shutil.ignore_patterns("__pycache__")
+    for name in "neurograph", "train/recipes", "hw_models":
+        shutil.copytree(ROOT / name, copy / name, ignore=unwanted)
+    for package in copy.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
+    return str(copy)
+
+
 def first() -> Iterator[Row]:
     empty = str(Path(SCRATCH.name, "kernels"))
     cold, warm = (at_once(run("cora"), NUMBA_CACHE_DIR=empty) for _ in range(2))
     yield "The first `run cora`, which compiles", cold, "the second", warm
+    place = {"PYTHONPATH": _read_only(), "XDG_CACHE_HOME": str(Path(SCRATCH.name, "cache"))}
+    cold, warm = (at_once(["-P", *run("cora")], **place) for _ in range(2))
+    if not any(Path(place["XDG_CACHE_HOME"]).rglob("*.nbc")):
+        sys.exit("The read-only installation did not use the user's cache.")
+    yield "The same from a read-only installation", cold, "the second", warm
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Imports follow the flow of the data, and never point back."""
 
 import ast
+import tomllib
 
 from helpers import ROOT
 
@@ -28,3 +29,10 @@ def test_no_module_imports_a_later_part():
             found |= {(own, other) for other in imported(path)}
     assert ("pipeline", "data") in found
     assert {pair for pair in found if ORDER.index(pair[0]) < ORDER.index(pair[1])} == set()
+
+
+def test_the_lowest_versions_allowed_are_those_that_the_tests_run_with():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    for each in *project["dependencies"], *project["optional-dependencies"]["cluster"]:
+        assert each.replace(">=", "==").split(",")[0] in pins

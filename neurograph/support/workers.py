@@ -68,6 +68,8 @@ def workers(jobs: int, scheduler: str | None = None) -> Iterator[Executor]:
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
+    # loky replaces a worker whose memory has grown, between two tasks, and warns of it.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     local = ProcessPoolExecutor(jobs, env=dict.fromkeys(COUNTS, str(max(cores() // jobs, 1))))
     try:
         yield local

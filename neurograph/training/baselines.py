@@ -182,7 +182,7 @@ class Learning(Learner):
 
     def __init__(self, name: str, graph: Graph, seed: int, split: Split | None = None) -> None:
         self.labels, self.split = graph.labels, split or Split(*np.empty((3, 0), np.int64))
-        self.columns = Columns.fit(graph.features)
+        self.graph, self.columns = graph, Columns.fit(graph.features)
         # The papers' settings suit sparse counts and 20 labels a class. Elsewhere they underfit,
         # so the baseline gets the default recipe's features, and less weight decay. Without a
         # split it is given a few labels at a time, and would underfit those too.
@@ -228,7 +228,8 @@ class Learning(Learner):
 
     def evaluate(self, graph: Graph, split: Split) -> dict[str, dict[str, float]]:
         """Accuracy on the whole graph, and multiply-accumulates a node."""
-        inputs = self.inputs_of(graph)
+        known = graph.features is self.graph.features and graph.adjacency is self.graph.adjacency
+        inputs = self.inputs if known else self.inputs_of(graph)
         right = self.logits(inputs).argmax(dim=1).numpy() == graph.labels
         widths = {"dense_features": inputs.matrix.shape[1], "sparse_features": inputs.filled}
         return {
