@@ -22,6 +22,7 @@ bench: setup
 	$(UV) pip install --quiet --python .venv $(PINS) --editable ".[bench]"
 	$(BIN)/python benchmarks/whole_job.py
 	$(BIN)/python benchmarks/strongest.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/verifying.py
 	$(BIN)/python benchmarks/speed.py
 

@@ -16,7 +16,7 @@ from neurograph.network import emulator
 from neurograph.network.edges import Edges
 from neurograph.nn import reference
 
-_SMALL = 2**14  # edges, which are not worth threads
+_SMALL = 2**16  # edges, which are not worth compiling another kernel for
 
 Gradients = tuple[torch.Tensor | None, ...]
 

@@ -108,7 +108,7 @@ def test_a_part_and_a_part_of_that_fire_as_in_the_whole_graph(seed, kind):
 def test_reading_all_spikes_delivers_what_their_events_do(neurons):
     """Weights in eighths put many synapses halfway between two levels; some are clipped."""
     random = np.random.default_rng(neurons)
-    weights = random.integers(12, size=(300, 300)) / 8 * (random.random((300, 300)) < 0.4)
+    weights = random.integers(12, size=(300, 300)) / 8 * (random.random((300, 300)) < 0.9)
     route = along_edges.Route(Edges.of(weights), "summed", "")
     gains = np.float32(np.append(8, random.integers(-400, 400, neurons - 1)))
     spikes = random.choice(np.int8([-1, 0, 1, 1]), (300, neurons))
