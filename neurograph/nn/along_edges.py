@@ -50,8 +50,8 @@ class Route(NamedTuple):
 
     def deliver_all(self, gains: np.ndarray, counts: np.ndarray, drive: np.ndarray) -> None:
         matrix = self.edges.incoming(self.relation)
-        given = (np.ascontiguousarray(each, np.float32) for each in (gains, counts))
-        edge_kernels.deliver_all((matrix.indptr, matrix.indices, matrix.data), *given, drive)
+        gains, counts = (np.ascontiguousarray(each, np.float32) for each in (gains, counts))
+        edge_kernels.deliver_all((matrix.indptr, matrix.indices, matrix.data), gains, counts, drive)
 
 
 def delivered(raster: torch.Tensor, gains: torch.Tensor, route: Route, fast: bool) -> torch.Tensor:
