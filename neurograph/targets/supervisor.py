@@ -135,6 +135,6 @@ def lava_worker() -> Iterator[LavaWorker]:
 
 # The worker sees the modules that the parent sees, and never runs the parent's script.
 _START = (
-    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[3:];"
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[3:]; "
     "from neurograph.targets.worker import main; main()"
 )

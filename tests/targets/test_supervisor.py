@@ -92,6 +92,7 @@ def test_an_exception_in_a_model_comes_back_with_its_traceback():
 )
 def test_a_crash_while_starting_or_with_a_long_message_is_named(model, message, monkeypatch):
     broken = f"import os, neurograph.targets.processes as p; p.EventSourceModel.{model}\n"
+    assert "; from" in supervisor._START  # or the job would never end
     monkeypatch.setattr(
         supervisor, "_START", supervisor._START.replace("; from", f"\n{broken}from")
     )
